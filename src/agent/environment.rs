@@ -1,0 +1,151 @@
+//! Builds the ranks' environment, and records where each value came from.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdout, Command, Stdio};
+
+use super::output::Output;
+use crate::process::Tethered;
+use crate::protocol::{Assignment, Preparation, ScriptFailure, Setting, Source, Value};
+use crate::text::excerpt;
+
+pub type Environment = BTreeMap<OsString, OsString>;
+
+/// Variables that bear on the libraries. They are reported whoever set them.
+const RELEVANT: [&str; 8] =
+    ["NCCL_", "HCCL_", "CUDA_", "ASCEND_", "GLOO_", "UCX_", "LD_LIBRARY_PATH", "LD_PRELOAD"];
+const SECRET: [&str; 9] =
+    ["TOKEN", "SECRET", "PASS", "PWD", "KEY", "CREDENTIAL", "AUTH", "COOKIE", "PRIVATE"];
+/// The shell sets these by itself.
+const SHELL_OWN: [&str; 4] = ["_", "SHLVL", "PWD", "OLDPWD"];
+const LONGEST_VALUE: usize = 4096;
+
+/// Prints the script's status, the variables, and an empty field to end them. The script sees no
+/// arguments: conda's `activate` would take one for the name of an environment.
+const SOURCE_AND_PRINT: &str = r#"commdiag_script=$1; shift
+. "$commdiag_script" >&2
+printf '%s\0' "$?"; unset commdiag_script; /usr/bin/env -0 && printf '\0'"#;
+
+pub struct Prepared {
+    pub environment: Environment,
+    pub settings: Vec<Setting>,
+    pub complaint: Option<ScriptFailure>,
+}
+
+/// Starts the script, if there is one. The closure waits for it, and may run on another thread.
+pub fn prepare(
+    Preparation { script, assignments }: Preparation,
+) -> (Option<Tethered>, impl FnOnce() -> Result<Prepared, ScriptFailure> + Send) {
+    let mut shell = None;
+    let running = script.map(|script| {
+        let started = start_script(&script).map(|(child, variables, output)| {
+            shell = Some(child);
+            (variables, output)
+        });
+        (script, started)
+    });
+    let finish = move || {
+        let host: Environment = std::env::vars_os().collect();
+        let Some((script, started)) = running else {
+            return Ok(layer(&host, host.clone(), assignments, None));
+        };
+        let failure = |problem: String, output| ScriptFailure { script, problem, output };
+        let (variables, output) = match started {
+            Ok(started) => started,
+            Err(error) => return Err(failure(format!("cannot be read: {error}"), Vec::new())),
+        };
+        let Some((status, sourced)) = read_variables(variables) else {
+            return Err(failure("ended its shell".to_owned(), output.last_words()));
+        };
+        let complaint = (status != "0")
+            .then(|| failure(format!("returned status {status}"), output.last_words()));
+        Ok(layer(&host, sourced, assignments, complaint))
+    };
+    (shell, finish)
+}
+
+fn start_script(script: &str) -> io::Result<(Tethered, ChildStdout, Output)> {
+    let path = match (script.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => PathBuf::from(script),
+    };
+    if path.metadata()?.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    nix::unistd::access(&path, nix::unistd::AccessFlags::R_OK)?;
+    let (output, pipe) = Output::capture()?;
+    // Ascend's set_env.sh needs bash. Without --norc, bash may read .bashrc a second time.
+    let bash = Path::new("/bin/bash").exists();
+    let mut command = Command::new(if bash { "/bin/bash" } else { "/bin/sh" });
+    command.args(bash.then_some("--norc")).args(["-c", SOURCE_AND_PRINT, "sh"]).arg(path);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(pipe);
+    let mut child = Tethered::spawn(command)?;
+    let variables = child.0.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    Ok((child, variables, output))
+}
+
+fn read_variables(printed: ChildStdout) -> Option<(String, Environment)> {
+    let mut fields = BufReader::new(printed).split(0).map_while(Result::ok);
+    let status = String::from_utf8_lossy(&fields.next()?).into_owned();
+    let mut environment = Environment::new();
+    loop {
+        let field = fields.next()?;
+        let Some(equals) = field.iter().position(|&byte| byte == b'=') else {
+            return Some((status, environment));
+        };
+        let text = |bytes| OsStr::from_bytes(bytes).to_owned();
+        environment.insert(text(&field[..equals]), text(&field[equals + 1..]));
+    }
+}
+
+fn layer(
+    host: &Environment,
+    mut environment: Environment,
+    assignments: Vec<Assignment>,
+    complaint: Option<ScriptFailure>,
+) -> Prepared {
+    let mut histories: BTreeMap<String, Vec<Value>> = BTreeMap::new();
+    let mut record = |name: &OsStr, value: &OsStr, source| {
+        let name = name.to_string_lossy();
+        let value = shown(&name, &value.to_string_lossy(), source);
+        histories.entry(name.into_owned()).or_default().push(Value { value, source });
+    };
+    for (name, value) in &environment {
+        let own = host.get(name);
+        if let Some(own) = own {
+            record(name, own, Source::Host);
+        }
+        if own != Some(value) && !SHELL_OWN.iter().any(|shell_own| name == shell_own) {
+            record(name, value, Source::Script);
+        }
+    }
+    for Assignment { name, value, source } in assignments {
+        record(name.as_ref(), value.as_ref(), source);
+        environment.insert(name.into(), value.into());
+    }
+    let settings = histories.into_iter().filter_map(|(name, mut history)| {
+        let value =
+            history.pop().filter(|value| value.source != Source::Host || relevant(&name))?;
+        history.reverse();
+        Some(Setting { name, value, overrode: history })
+    });
+    Prepared { environment, settings: settings.collect(), complaint }
+}
+
+fn relevant(name: &str) -> bool {
+    RELEVANT.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// A value is shown if the user typed it for this run or it bears on the libraries, and neither
+/// its name nor its form suggests a secret.
+fn shown(name: &str, value: &str, source: Source) -> Option<String> {
+    let wanted = relevant(name) || matches!(source, Source::Config | Source::Flag);
+    // An InfiniBand partition key is no secret.
+    let name = name.to_ascii_uppercase().replace("IB_PKEY", "");
+    let secret = SECRET.iter().any(|word| name.contains(word))
+        || (value.contains("://") && value.contains('@'));
+    (wanted && !secret).then(|| excerpt(value, LONGEST_VALUE))
+}

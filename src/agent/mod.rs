@@ -1,0 +1,136 @@
+//! The host's side: one agent, which describes the host and looks after its ranks.
+
+mod checks;
+mod environment;
+mod facts;
+mod output;
+pub mod rank;
+mod supervisor;
+mod watchdog;
+
+use std::io;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::process::Tethered;
+use crate::protocol::{
+    self, BEAT, Facts, FromAgent, FromRank, ProcessId, Reader, SILENCE_LIMIT, ScriptFailure,
+    ToAgent, ToRank,
+};
+use environment::Environment;
+use supervisor::Supervisor;
+use watchdog::Watchdog;
+
+/// How often the agent looks at its ranks and its clocks.
+const TICK: Duration = Duration::from_millis(200);
+
+enum Event {
+    Controller(ToAgent),
+    ControllerGone,
+    Prepared(Result<(Environment, Facts), ScriptFailure>),
+    Rank(ProcessId, FromRank),
+    RankHungUp(ProcessId),
+}
+
+/// Serves the controller on standard input and output until it leaves or falls silent.
+pub fn run() -> io::Result<()> {
+    let mut watchdog = Watchdog::start()?;
+    let (events, inbox) = mpsc::channel();
+    listen_to_controller(events.clone());
+    say(&FromAgent::Hello { version: protocol::VERSION })?;
+
+    let mut agent = Agent { ranks: Supervisor::new(events.clone()), events, script: None };
+    let served = agent.serve(&inbox, &mut watchdog);
+    agent.ranks.kill_all();
+    served.and_then(|()| say(&FromAgent::Leaving))
+}
+
+fn say(message: &FromAgent) -> io::Result<()> {
+    protocol::send(io::stdout().lock(), message)
+}
+
+fn listen_to_controller(events: Sender<Event>) {
+    thread::spawn(move || {
+        let mut reader = Reader::new(io::stdin());
+        while let Some(message) = reader.next() {
+            events.send(Event::Controller(message)).ok();
+        }
+        events.send(Event::ControllerGone).ok();
+    });
+}
+
+struct Agent {
+    events: Sender<Event>,
+    ranks: Supervisor,
+    /// Held so that a script that hangs is killed when the agent leaves.
+    script: Option<Tethered>,
+}
+
+impl Agent {
+    fn serve(&mut self, inbox: &Receiver<Event>, watchdog: &mut Watchdog) -> io::Result<()> {
+        let (mut heard, mut spoke) = (Instant::now(), Instant::now());
+        loop {
+            match inbox.recv_timeout(self.ranks.next_look().unwrap_or(TICK)) {
+                Ok(Event::Controller(ToAgent::Leave) | Event::ControllerGone) => return Ok(()),
+                Ok(Event::Controller(message)) => {
+                    heard = Instant::now();
+                    self.obey(message)?;
+                }
+                Ok(Event::Prepared(prepared)) => {
+                    let facts = prepared.map(|(environment, facts)| {
+                        self.ranks.environment = environment;
+                        facts
+                    });
+                    say(&FromAgent::Prepared(facts))?;
+                }
+                Ok(Event::Rank(process, message)) => say(&FromAgent::Rank(process, message))?,
+                Ok(Event::RankHungUp(process)) => self.ranks.expect_end(process),
+                Err(_) => {}
+            }
+            watchdog.feed()?;
+            self.ranks.look().iter().try_for_each(say)?;
+            if heard.elapsed() > SILENCE_LIMIT {
+                return Ok(());
+            }
+            if spoke.elapsed() >= BEAT {
+                spoke = Instant::now();
+                say(&FromAgent::Beat)?;
+            }
+        }
+    }
+
+    fn obey(&mut self, message: ToAgent) -> io::Result<()> {
+        match message {
+            ToAgent::Prepare(preparation) => {
+                let (script, finish) = environment::prepare(preparation);
+                self.script = script;
+                let events = self.events.clone();
+                // A script or a sick device can block, and the agent must keep answering.
+                thread::spawn(move || {
+                    let prepared = finish().map(|prepared| {
+                        let facts = facts::gather(prepared.settings, prepared.complaint);
+                        (prepared.environment, facts)
+                    });
+                    events.send(Event::Prepared(prepared)).ok();
+                });
+            }
+            ToAgent::Start { process, env } => {
+                if let Err(error) = self.ranks.start(process, env) {
+                    let fault = protocol::Fault::own(format!("cannot start a process: {error}"));
+                    say(&FromAgent::Rank(process, FromRank::Failed(fault)))?;
+                }
+            }
+            ToAgent::Tell(process, message) => {
+                // Shows that, if the rank stays silent, it is not for want of an agent.
+                if matches!(message, ToRank::RollCall) {
+                    say(&FromAgent::Beat)?;
+                }
+                self.ranks.tell(process, &message);
+            }
+            ToAgent::Kill(process) => self.ranks.kill(process),
+            ToAgent::Beat | ToAgent::Leave => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+//! A rank process: it takes the controller's steps, one at a time, on any backend.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::thread;
+use std::time::Instant;
+
+use super::checks;
+use crate::backend::{self, Backend, Communicator, Device};
+use crate::protocol::{self, Answer, Fault, FromRank, Membership, Reader, Step, ToRank};
+
+/// Serves the agent on the socket that arrives as standard input.
+pub fn run() -> io::Result<()> {
+    crate::process::raise_open_files_limit();
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    nix::unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+
+    let mut reader = Reader::new(socket.try_clone()?);
+    let socket = Arc::new(Mutex::new(socket));
+    let say = move |message: &FromRank| {
+        protocol::send(&*socket.lock().unwrap_or_else(PoisonError::into_inner), message)
+    };
+    let (work, queue) = mpsc::channel();
+    let answer = say.clone();
+    thread::Builder::new().spawn(move || {
+        while let Some(message) = reader.next() {
+            match message {
+                ToRank::Do(steps) => drop(work.send(steps)),
+                ToRank::RollCall => drop(answer(&FromRank::Present)),
+            }
+        }
+    })?;
+
+    say(&FromRank::Started)?;
+    let mut rank = RankState::default();
+    for steps in queue {
+        for step in steps {
+            let began = Instant::now();
+            match rank.take(step) {
+                Ok(answer) => say(&FromRank::Finished { answer, took: began.elapsed() })?,
+                Err(fault) => {
+                    say(&FromRank::Failed(fault))?;
+                    break;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct RankState {
+    joined: Option<(Box<dyn Communicator>, Membership)>,
+    device: Option<Box<dyn Device>>,
+    backend: Option<Box<dyn Backend>>,
+}
+
+impl RankState {
+    fn take(&mut self, step: Step) -> Result<Answer, Fault> {
+        match step {
+            Step::Load(kind) => self.backend = Some(backend::load(kind)?),
+            Step::Open(choice) => {
+                let device = ready(&mut self.backend)?.open(choice)?;
+                return Ok(Answer::Opened(self.device.insert(device).describe()));
+            }
+            Step::CreateId => return ready(&mut self.device)?.create_id().map(Answer::Id),
+            Step::Join(membership) => {
+                self.joined = Some((ready(&mut self.device)?.join(&membership)?, membership));
+            }
+            Step::Verify => {
+                let (communicator, membership) = ready(&mut self.joined)?;
+                checks::verify(communicator.as_mut(), membership)?;
+            }
+            Step::Send(sampling) => {
+                return ready(&mut self.joined)?.0.send_to_peer(sampling).map(Answer::Sent);
+            }
+            Step::Receive(sampling) => {
+                let (communicator, _) = ready(&mut self.joined)?;
+                return communicator.receive_from_peer(sampling).map(Answer::Received);
+            }
+            Step::Destroy => self.joined.take().map_or(Ok(()), |(joined, _)| joined.destroy())?,
+        }
+        Ok(Answer::Done)
+    }
+}
+
+fn ready<T>(earlier: &mut Option<T>) -> Result<&mut T, Fault> {
+    earlier.as_mut().ok_or_else(|| Fault::own("was given its steps out of order"))
+}

@@ -1,0 +1,110 @@
+//! Starts, watches and kills the rank processes of one host.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc::Sender;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::Event;
+use super::environment::Environment;
+use super::output::Output;
+use crate::process::{Tethered, stdio, this_program};
+use crate::protocol::{self, FromAgent, ProcessId, Reader, ToRank};
+
+/// A debugger or profiler may stop a rank for a moment.
+const STOPPED_FOR_GOOD: Duration = Duration::from_secs(1);
+/// How long killed ranks get to release their devices before the agent leaves anyway.
+const DYING: Duration = Duration::from_secs(2);
+const SOON: Duration = Duration::from_millis(1);
+
+pub struct Supervisor {
+    pub environment: Environment,
+    events: Sender<Event>,
+    ranks: HashMap<ProcessId, RankProcess>,
+}
+
+struct RankProcess {
+    child: Tethered,
+    socket: UnixStream,
+    output: Output,
+    hung_up: bool,
+    stopped_since: Option<Instant>,
+}
+
+impl Supervisor {
+    pub fn new(events: Sender<Event>) -> Self {
+        Self { environment: Environment::new(), events, ranks: HashMap::new() }
+    }
+
+    pub fn start(&mut self, process: ProcessId, env: Vec<(String, String)>) -> io::Result<()> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let (output, pipe) = Output::capture()?;
+        let mut command = this_program("rank");
+        command.env_clear().envs(&self.environment).envs(env);
+        // Vendor libraries print to standard output, so the protocol stays off it.
+        command.stdin(stdio(&theirs)?).stdout(pipe.try_clone()?).stderr(pipe);
+        let child = Tethered::spawn(command)?;
+
+        let (mut reader, events) = (Reader::new(socket.try_clone()?), self.events.clone());
+        thread::Builder::new().spawn(move || {
+            while let Some(message) = reader.next() {
+                events.send(Event::Rank(process, message)).ok();
+            }
+            events.send(Event::RankHungUp(process)).ok();
+        })?;
+        let rank = RankProcess { child, socket, output, hung_up: false, stopped_since: None };
+        self.ranks.insert(process, rank);
+        Ok(())
+    }
+
+    /// A rank that cannot be told has died, and `look` reports that.
+    pub fn tell(&self, process: ProcessId, message: &ToRank) {
+        if let Some(rank) = self.ranks.get(&process) {
+            protocol::send(&rank.socket, message).ok();
+        }
+    }
+
+    pub fn kill(&self, process: ProcessId) {
+        if let Some(rank) = self.ranks.get(&process) {
+            rank.child.kill();
+        }
+    }
+
+    pub fn expect_end(&mut self, process: ProcessId) {
+        self.ranks.entry(process).and_modify(|rank| rank.hung_up = true);
+    }
+
+    /// A rank that has hung up is about to be gone, and its peers should not wait a whole tick.
+    pub fn next_look(&self) -> Option<Duration> {
+        self.ranks.values().any(|rank| rank.hung_up).then_some(SOON)
+    }
+
+    /// Reaps the ranks that have ended, and reports them and those that are stopped.
+    pub fn look(&mut self) -> Vec<FromAgent> {
+        let mut news = Vec::new();
+        self.ranks.retain(|&process, rank| {
+            if let Some(exit) = rank.child.ending() {
+                news.push(FromAgent::Ended { process, exit, output: rank.output.last_words() });
+                return false;
+            }
+            let since = rank.stopped_since.unwrap_or_else(Instant::now);
+            rank.stopped_since = rank.child.is_stopped().then_some(since);
+            if rank.stopped_since.take_if(|since| since.elapsed() >= STOPPED_FOR_GOOD).is_some() {
+                news.push(FromAgent::Stopped(process));
+            }
+            true
+        });
+        news
+    }
+
+    pub fn kill_all(&mut self) {
+        self.ranks.values().for_each(|rank| rank.child.kill());
+        let killed = Instant::now();
+        while !self.ranks.is_empty() && killed.elapsed() < DYING {
+            thread::sleep(SOON);
+            self.ranks.retain(|_, rank| rank.child.ending().is_none());
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Tells whether a thread was held back by the CPU rather than by the link.
+
+use std::time::{Duration, Instant};
+
+use crate::protocol::CpuLoad;
+
+/// The share of time on or waiting for a CPU. A thread that the link holds back mostly sleeps.
+const AWAKE: f64 = 0.6;
+/// The share of time on a CPU, below which the thread had too little to do to be the limit.
+const WORKING: f64 = 0.1;
+
+pub struct CpuMeter {
+    began: Instant,
+    running: Duration,
+    waiting: Duration,
+}
+
+impl CpuMeter {
+    pub fn start() -> Self {
+        Self { began: Instant::now(), running: running(), waiting: waiting() }
+    }
+
+    pub fn load(&self) -> CpuLoad {
+        let share =
+            |now: Duration, then| now.saturating_sub(then).div_duration_f64(self.began.elapsed());
+        match (share(running(), self.running), share(waiting(), self.waiting)) {
+            (running, waiting) if running + waiting < AWAKE => CpuLoad::Idle,
+            (..WORKING, _) => CpuLoad::Contended,
+            _ => CpuLoad::Saturated,
+        }
+    }
+}
+
+fn running() -> Duration {
+    nix::time::ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from).unwrap_or_default()
+}
+
+/// Time in the run queue, where the kernel counts it.
+fn waiting() -> Duration {
+    let path = format!("/proc/self/task/{}/schedstat", nix::unistd::gettid());
+    let statistics = std::fs::read_to_string(path).unwrap_or_default();
+    Duration::from_nanos(statistics.split(' ').nth(1).and_then(|n| n.parse().ok()).unwrap_or(0))
+}

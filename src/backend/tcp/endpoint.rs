@@ -1,0 +1,135 @@
+//! Sockets that use one interface and no other.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{IpAddr, SocketAddr, SocketAddrV6, TcpListener, TcpStream};
+use std::time::Duration;
+
+use nix::errno::Errno;
+use socket2::{Domain, Socket, Type};
+
+use crate::protocol::{Fault, FaultKind, Member};
+use crate::units::Seconds;
+
+#[derive(Clone)]
+pub struct Endpoint {
+    address: IpAddr,
+    /// The interface's index, which link-local IPv6 addresses need.
+    scope: u32,
+    device: Option<String>,
+}
+
+impl Endpoint {
+    pub fn open(interface: &str, address: IpAddr) -> Result<Self, Fault> {
+        // `eth0:1` is a second address of the device `eth0`.
+        let device = interface.split(':').next().unwrap_or(interface);
+        let unusable = |error: io::Error| Fault::own(format!("cannot use {interface}: {error}"));
+        let scope =
+            nix::net::if_::if_nametoindex(device).map_err(|errno| unusable(errno.into()))?;
+        let mut endpoint = Self { address, scope, device: Some(device.to_owned()) };
+        if endpoint.socket().is_err_and(|error| error.raw_os_error() == Some(Errno::EPERM as i32)) {
+            endpoint.device = None;
+        }
+        endpoint.socket().map_err(unusable)?;
+        Ok(endpoint)
+    }
+
+    pub fn is_bound_to_device(&self) -> bool {
+        self.device.is_some()
+    }
+
+    fn scoped(&self, address: IpAddr, port: u16) -> SocketAddr {
+        match address {
+            IpAddr::V6(v6) if v6.is_unicast_link_local() => {
+                SocketAddrV6::new(v6, port, 0, self.scope).into()
+            }
+            _ => SocketAddr::new(address, port),
+        }
+    }
+
+    fn socket(&self) -> io::Result<Socket> {
+        let local = self.scoped(self.address, 0);
+        let socket = Socket::new(Domain::for_address(local), Type::STREAM, None)?;
+        if let Some(device) = &self.device {
+            socket.bind_device(Some(device.as_bytes()))?;
+        }
+        socket.bind(&local.into())?;
+        Ok(socket)
+    }
+
+    pub fn listen(&self) -> io::Result<TcpListener> {
+        let socket = self.socket()?;
+        // Every member checks in at once. The kernel trims this to its own limit.
+        socket.listen(i32::from(u16::MAX))?;
+        Ok(socket.into())
+    }
+
+    pub fn connect(&self, peer: Member, at: SocketAddr, patience: Duration) -> Result<Wire, Fault> {
+        let socket = self.socket().map_err(|e| Fault::own(format!("cannot open a socket: {e}")))?;
+        socket.connect_timeout(&self.scoped(at.ip(), at.port()).into(), patience).map_err(
+            |error| {
+                let why = match error.raw_os_error() {
+                    Some(number) => Errno::from_raw(number).desc().to_lowercase(),
+                    None => format!("no answer in {}", Seconds::from(patience)),
+                };
+                Fault::new(FaultKind::Connect, format!("cannot connect to {at}: {why}")).with(peer)
+            },
+        )?;
+        Wire::new(socket.into(), peer, patience)
+    }
+}
+
+/// A connection to one member, whose errors name that member.
+pub struct Wire {
+    pub socket: TcpStream,
+    pub peer: Member,
+    patience: Duration,
+}
+
+impl Wire {
+    pub fn new(socket: TcpStream, peer: Member, patience: Duration) -> Result<Self, Fault> {
+        socket
+            .set_nonblocking(false)
+            .and_then(|()| socket.set_nodelay(true))
+            .map_err(Fault::own)?;
+        Self { socket, peer, patience }.with_patience(patience)
+    }
+
+    pub fn with_patience(self, patience: Duration) -> Result<Self, Fault> {
+        self.socket.set_read_timeout(Some(patience)).map_err(Fault::own)?;
+        self.socket.set_write_timeout(Some(patience)).map_err(Fault::own)?;
+        Ok(Self { patience, ..self })
+    }
+
+    pub fn write(&self, bytes: &[u8]) -> Result<(), Fault> {
+        (&self.socket).write_all(bytes).map_err(|error| self.fault(error))
+    }
+
+    pub fn read(&self, bytes: &mut [u8]) -> Result<(), Fault> {
+        (&self.socket).read_exact(bytes).map_err(|error| self.fault(error))
+    }
+
+    /// Reads what has arrived, which is at least one byte.
+    pub fn read_some(&self, bytes: &mut [u8]) -> Result<usize, Fault> {
+        loop {
+            match (&self.socket).read(bytes) {
+                Ok(0) => return Err(self.fault(ErrorKind::UnexpectedEof.into())),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                read => return read.map_err(|error| self.fault(error)),
+            }
+        }
+    }
+
+    fn fault(&self, error: io::Error) -> Fault {
+        let fault = match error.kind() {
+            ErrorKind::WouldBlock => {
+                let waited = Seconds::from(self.patience);
+                Fault::new(FaultKind::Stalled, format!("connected, but no data moved for {waited}"))
+            }
+            ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
+                Fault::new(FaultKind::PeerLeft, "the peer closed the connection")
+            }
+            _ => Fault::new(FaultKind::Stalled, format!("the connection failed: {error}")),
+        };
+        fault.with(self.peer)
+    }
+}

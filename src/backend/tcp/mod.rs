@@ -1,0 +1,67 @@
+//! Plain TCP on one interface: the path that NCCL's and HCCL's bootstrap take.
+//!
+//! As there, the root listens at the address in the id, every member checks in and learns its
+//! successor's address, and the members join in a ring. All ports are ephemeral.
+
+mod cpu;
+mod endpoint;
+mod listener;
+mod ring;
+mod stream;
+
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Backend, Communicator, Device};
+use crate::protocol::{CommId, DeviceChoice, Fault, Membership, Opened};
+use endpoint::Endpoint;
+use listener::{Listener, Token};
+use ring::Ring;
+
+pub struct Tcp;
+
+impl Backend for Tcp {
+    fn open(&mut self, device: DeviceChoice) -> Result<Box<dyn Device>, Fault> {
+        let DeviceChoice::Interface { name, address, streams } = device;
+        let endpoint = Endpoint::open(&name, address)?;
+        Ok(Box::new(TcpDevice { endpoint, streams, as_root: None }))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Id {
+    root: SocketAddr,
+    token: Token,
+}
+
+struct TcpDevice {
+    endpoint: Endpoint,
+    streams: usize,
+    as_root: Option<Listener>,
+}
+
+impl Device for TcpDevice {
+    fn describe(&self) -> Opened {
+        let caveat = "Linux before 5.7 lets only root bind a socket to an interface, so traffic \
+                      was bound to its address and the routing table chose the way out";
+        Opened { caveat: (!self.endpoint.is_bound_to_device()).then(|| caveat.to_owned()) }
+    }
+
+    fn create_id(&mut self) -> Result<CommId, Fault> {
+        let mut token = Token::default();
+        getrandom::fill(&mut token).map_err(Fault::own)?;
+        let listener = self.as_root.insert(Listener::open(&self.endpoint, token)?);
+        serde_json::to_vec(&Id { root: listener.address, token }).map(CommId).map_err(Fault::own)
+    }
+
+    fn join(&mut self, membership: &Membership) -> Result<Box<dyn Communicator>, Fault> {
+        let id: Id = serde_json::from_slice(&membership.id.0).map_err(Fault::own)?;
+        let listener = match self.as_root.take() {
+            Some(listener) => listener,
+            None => Listener::open(&self.endpoint, id.token)?,
+        };
+        let (endpoint, membership) = (self.endpoint.clone(), membership.clone());
+        Ok(Box::new(Ring::form(endpoint, listener, id.root, membership, self.streams)?))
+    }
+}

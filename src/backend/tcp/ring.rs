@@ -1,0 +1,187 @@
+//! Forming a TCP communicator, and collectives that pass along its ring.
+
+use std::net::SocketAddr;
+
+use super::endpoint::{Endpoint, Wire};
+use super::listener::{ADDRESS_BYTES, Guest, Listener, Purpose, decode_address, encode_address};
+use super::stream;
+use crate::backend::{Communicator, payload};
+use crate::protocol::{Fault, FaultKind, Member, Membership, Received, Sampling, Sent};
+use crate::units::Seconds;
+
+/// Forwarded as soon as it has arrived, so that all links of the ring work at once.
+const CHUNK_BYTES: usize = 32 << 10;
+
+pub struct Ring {
+    endpoint: Endpoint,
+    listener: Listener,
+    of: Membership,
+    streams: usize,
+    successor_at: SocketAddr,
+    /// Each is made when first needed, by the sender. So a test of one direction of a pair
+    /// connects in that direction only, and shows a firewall that blocks the other.
+    successor: Option<Wire>,
+    predecessor: Option<Wire>,
+}
+
+impl Ring {
+    pub fn form(
+        endpoint: Endpoint,
+        listener: Listener,
+        root_at: SocketAddr,
+        of: Membership,
+        streams: usize,
+    ) -> Result<Self, Fault> {
+        let (successor, predecessor) = (None, None);
+        let mut ring =
+            Self { endpoint, listener, of, streams, successor_at: root_at, successor, predecessor };
+        ring.successor_at = match ring.of.member == ring.of.root {
+            true => ring.introduce_members()?,
+            false => ring.check_in(root_at)?,
+        };
+        Ok(ring)
+    }
+
+    fn check_in(&self, root_at: SocketAddr) -> Result<SocketAddr, Fault> {
+        // The root gives up first, so that it is the one to say who is missing.
+        let root = self.dial(self.of.root, root_at, Purpose::CheckIn)?;
+        let mut address = [0; ADDRESS_BYTES];
+        root.with_patience(2 * self.of.patience)?.read(&mut address)?;
+        Ok(decode_address(address))
+    }
+
+    fn introduce_members(&mut self) -> Result<SocketAddr, Fault> {
+        let mut addresses = vec![None; self.of.size];
+        addresses[self.of.root] = Some(self.listener.address);
+        let mut guests = Vec::new();
+        let mut missing = 0;
+        while let Some(skipped) = addresses[missing..].iter().position(Option::is_none) {
+            missing += skipped;
+            let Guest { wire, listens_at } = self.accept(missing, Purpose::CheckIn)?;
+            if let Some(address) = addresses.get_mut(wire.peer) {
+                *address = Some(listens_at);
+                guests.push(wire);
+            }
+        }
+        let addresses: Vec<SocketAddr> = addresses.into_iter().flatten().collect();
+        for guest in guests {
+            guest.write(&encode_address(addresses[self.after(guest.peer, 1)]))?;
+        }
+        Ok(addresses[self.after(self.of.root, 1)])
+    }
+
+    fn after(&self, member: Member, steps: usize) -> Member {
+        (member + steps) % self.of.size
+    }
+
+    fn dial(&self, peer: Member, at: SocketAddr, purpose: Purpose) -> Result<Wire, Fault> {
+        let wire = self.endpoint.connect(peer, at, self.of.patience)?;
+        wire.write(&self.listener.greeting(purpose, self.of.member))?;
+        Ok(wire)
+    }
+
+    fn accept(&mut self, expected: Member, purpose: Purpose) -> Result<Guest, Fault> {
+        self.listener.accept(purpose, self.of.patience)?.ok_or_else(|| {
+            let (at, waited) = (self.listener.address, Seconds::from(self.of.patience));
+            let message = format!("the peer did not connect to {at} within {waited}");
+            Fault::new(FaultKind::PeerAbsent, message).with(expected)
+        })
+    }
+
+    fn dial_successor(&self, purpose: Purpose) -> Result<Wire, Fault> {
+        self.dial(self.after(self.of.member, 1), self.successor_at, purpose)
+    }
+
+    fn accept_predecessor(&mut self, purpose: Purpose) -> Result<Wire, Fault> {
+        Ok(self.accept(self.after(self.of.member, self.of.size - 1), purpose)?.wire)
+    }
+
+    /// Takes `data` once round the ring from `start`. Each member on the way calls `amend` on the
+    /// chunk that it received before passing it on, and `start` ends with what comes back.
+    fn pass_round(
+        &mut self,
+        data: &mut [u8],
+        start: Member,
+        amend: impl Fn(usize, &mut [u8]),
+    ) -> Result<(), Fault> {
+        if self.of.size == 1 {
+            return Ok(());
+        }
+        let successor =
+            self.successor.take().map_or_else(|| self.dial_successor(Purpose::Ring), Ok)?;
+        let predecessor =
+            self.predecessor.take().map_or_else(|| self.accept_predecessor(Purpose::Ring), Ok)?;
+        if self.of.member == start {
+            // Sent from a second thread: more data than the ring can hold would deadlock one.
+            let sent = data.to_vec();
+            data.fill(payload::POISON);
+            std::thread::scope(|scope| {
+                let sender = scope.spawn(|| successor.write(&sent));
+                let received = predecessor.read(data);
+                stream::joined(sender).and(received)
+            })?;
+        } else {
+            for (index, chunk) in data.chunks_mut(CHUNK_BYTES).enumerate() {
+                predecessor.read(chunk)?;
+                amend(index * CHUNK_BYTES, chunk);
+                successor.write(chunk)?;
+            }
+        }
+        (self.successor, self.predecessor) = (Some(successor), Some(predecessor));
+        Ok(())
+    }
+
+    /// One round in which every member adds its part, and one that shares the result.
+    fn collect(&mut self, data: &mut [u8], add: impl Fn(usize, &mut [u8])) -> Result<(), Fault> {
+        self.pass_round(data, self.of.root, add)?;
+        self.broadcast(data, self.of.root)
+    }
+}
+
+impl Communicator for Ring {
+    fn broadcast(&mut self, data: &mut [u8], root: Member) -> Result<(), Fault> {
+        self.pass_round(data, root, |_, _| {})
+    }
+
+    fn all_reduce_sum(&mut self, values: &mut [i32]) -> Result<(), Fault> {
+        let mut bytes: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        self.collect(&mut bytes, |offset, chunk| {
+            for (sum, own) in chunk.as_chunks_mut().0.iter_mut().zip(&values[offset / 4..]) {
+                *sum = i32::from_le_bytes(*sum).wrapping_add(*own).to_le_bytes();
+            }
+        })?;
+        for (value, sum) in values.iter_mut().zip(bytes.as_chunks().0) {
+            *value = i32::from_le_bytes(*sum);
+        }
+        Ok(())
+    }
+
+    fn all_gather(&mut self, own: &[u8], all: &mut [u8]) -> Result<(), Fault> {
+        let slot = self.of.member * own.len();
+        let add = |offset: usize, chunk: &mut [u8]| {
+            for at in slot.max(offset)..(slot + own.len()).min(offset + chunk.len()) {
+                chunk[at - offset] = own[at - slot];
+            }
+        };
+        add(0, all);
+        self.collect(all, add)
+    }
+
+    fn send_to_peer(&mut self, sampling: Sampling) -> Result<Sent, Fault> {
+        let control = self.dial_successor(Purpose::Ring)?;
+        let streams = (0..self.streams).map(|_| self.dial_successor(Purpose::Stream));
+        let streams = streams.collect::<Result<_, _>>()?;
+        stream::send(control, streams, &self.of, sampling)
+    }
+
+    fn receive_from_peer(&mut self, sampling: Sampling) -> Result<Received, Fault> {
+        let control = self.accept_predecessor(Purpose::Ring)?;
+        let streams = (0..self.streams).map(|_| self.accept_predecessor(Purpose::Stream));
+        let streams = streams.collect::<Result<_, _>>()?;
+        stream::receive(control, streams, &self.of, sampling)
+    }
+
+    fn destroy(self: Box<Self>) -> Result<(), Fault> {
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! Measures one direction of a pair: latency first, then verified streams until the rate settles.
+
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, ScopedJoinHandle};
+use std::time::{Duration, Instant};
+
+use socket2::SockRef;
+
+use super::cpu::CpuMeter;
+use super::endpoint::Wire;
+use crate::backend::payload;
+use crate::backend::sampler::{Reading, Sampler};
+use crate::protocol::{Fault, FaultKind, Membership, Received, Sampling, Sent};
+use crate::units::median;
+
+const ROUND_TRIPS: usize = 9;
+/// Each stream repeats this many bytes. Few enough that pattern and receive buffer stay in the
+/// CPU's cache, and odd, so that no whole number of lost or repeated packets lines up with it.
+const PATTERN_BYTES: usize = (256 << 10) - 5;
+
+pub fn send(
+    control: Wire,
+    streams: Vec<Wire>,
+    of: &Membership,
+    sampling: Sampling,
+) -> Result<Sent, Fault> {
+    let pattern = payload::generate(payload::seed(&of.id), PATTERN_BYTES);
+    let mut round_trips = Vec::new();
+    for _ in 0..ROUND_TRIPS {
+        let began = Instant::now();
+        control.write(&[0])?;
+        control.read(&mut [0])?;
+        round_trips.push(began.elapsed());
+    }
+    // On a slow link a write blocks for long. The receiver is the judge of stalls.
+    let patience = of.patience + sampling.longest;
+    let ends = on_each(streams, |stream| {
+        let (stream, meter) = (stream.with_patience(patience)?, CpuMeter::start());
+        loop {
+            match stream.write(&pattern) {
+                Ok(()) => {}
+                Err(fault) if fault.kind == FaultKind::PeerLeft => return Ok(meter.load()),
+                Err(fault) => return Err(fault),
+            }
+        }
+    })?;
+    let latency = median(round_trips).unwrap_or_default() / 2;
+    Ok(Sent { latency, cpu: ends.into_iter().max().unwrap_or_default() })
+}
+
+pub fn receive(
+    control: Wire,
+    streams: Vec<Wire>,
+    of: &Membership,
+    sampling: Sampling,
+) -> Result<Received, Fault> {
+    let pattern = payload::generate(payload::seed(&of.id), PATTERN_BYTES);
+    for _ in 0..ROUND_TRIPS {
+        control.read(&mut [0])?;
+        control.write(&[0])?;
+    }
+    let (began, sampler) = (Instant::now(), Mutex::new(Sampler::new(sampling.longest)));
+    let count = |bytes: usize| {
+        let mut sampler = sampler.lock().unwrap_or_else(PoisonError::into_inner);
+        sampler.record(began.elapsed(), bytes as u64)
+    };
+    let ends = on_each(streams, |stream| {
+        // Closing then resets the connection, which stops the sender and drops what it has queued.
+        SockRef::from(&stream.socket).set_linger(Some(Duration::ZERO)).map_err(Fault::own)?;
+        let meter = CpuMeter::start();
+        Ok((drain(&stream, &pattern, count)?, meter.load()))
+    })?;
+    let (Reading { rate, noisy }, _) = *ends.first().ok_or_else(|| Fault::own("has no stream"))?;
+    Ok(Received { rate, noisy, cpu: ends.iter().map(|&(_, load)| load).max().unwrap_or_default() })
+}
+
+fn drain(
+    stream: &Wire,
+    pattern: &[u8],
+    count: impl Fn(usize) -> Option<Reading>,
+) -> Result<Reading, Fault> {
+    let mut buffer = vec![payload::POISON; pattern.len()];
+    let mut offset = 0;
+    loop {
+        let expected = &pattern[(offset % pattern.len() as u64) as usize..];
+        let length = stream.read_some(&mut buffer[..expected.len()])?;
+        let reading = count(length);
+        payload::compare("the stream", offset, &expected[..length], &buffer[..length])
+            .map_err(|fault| fault.with(stream.peer))?;
+        offset += length as u64;
+        if let Some(reading) = reading {
+            return Ok(reading);
+        }
+    }
+}
+
+/// Runs `work` on a thread for each stream. Of several faults, gives the one that says most.
+fn on_each<T: Send>(
+    streams: Vec<Wire>,
+    work: impl Fn(Wire) -> Result<T, Fault> + Sync,
+) -> Result<Vec<T>, Fault> {
+    let mut results: Vec<_> = thread::scope(|scope| {
+        let threads: Vec<_> = streams.into_iter().map(|s| scope.spawn(|| work(s))).collect();
+        threads.into_iter().map(joined).collect()
+    });
+    results.sort_by_key(|result| std::cmp::Reverse(result.as_ref().err().map(|fault| fault.kind)));
+    results.into_iter().collect()
+}
+
+pub fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

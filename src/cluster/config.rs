@@ -1,0 +1,181 @@
+//! The YAML config. Its values pass the same checks as the flags of the same names.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::ValueEnum;
+use serde::Deserialize;
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+
+use super::input::read_text;
+use super::{BackendChoice, Host, InputError, IpVersion, LauncherChoice, hostlist, options};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub hosts: Option<List<Entry>>,
+    pub hostfile: Option<PathBuf>,
+    pub exclude: Option<List<Hosts>>,
+    pub backend: Option<BackendChoice>,
+    pub launcher: Option<LauncherChoice>,
+    pub timeout: Option<Timeout>,
+    pub ip: Option<Ip>,
+    pub streams: Option<Streams>,
+    pub tolerance: Option<Tolerance>,
+    #[serde(alias = "accept-new-host-keys")]
+    pub accept_new_host_keys: bool,
+    pub agent: Option<List<PathBuf>>,
+    #[serde(alias = "ssh-user", alias = "user")]
+    pub ssh_user: Option<User>,
+    #[serde(alias = "ssh-port", alias = "port")]
+    pub ssh_port: Option<Port>,
+    #[serde(alias = "ranks-per-host")]
+    pub ranks_per_host: Option<Ranks>,
+    pub iface: Option<List<Interfaces>>,
+    pub env: Option<Variables>,
+    #[serde(alias = "env-script")]
+    pub env_script: Option<String>,
+}
+
+/// Some hosts, with the settings in which they differ from the rest.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, remote = "Self")]
+pub struct Entry {
+    pub name: Hosts,
+    #[serde(alias = "ssh-user", alias = "user")]
+    pub ssh_user: Option<User>,
+    #[serde(alias = "ssh-port", alias = "port")]
+    pub ssh_port: Option<Port>,
+    pub ranks: Option<Ranks>,
+    pub iface: Option<List<Interfaces>>,
+    pub env: Option<Variables>,
+    #[serde(alias = "env-script")]
+    pub env_script: Option<String>,
+}
+
+pub type Variables = BTreeMap<Variable, VariableValue>;
+
+impl Config {
+    pub fn read(path: &Path) -> Result<Self, InputError> {
+        let parsed: Result<Option<Self>, _> = serde_saphyr::from_str(&read_text(path)?);
+        parsed.map(Option::unwrap_or_default).map_err(|error| {
+            let cause =
+                error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            // The place goes in front, as in every other message.
+            let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
+            match error.location() {
+                Some(location) => InputError::at_line(path, location.line(), cause),
+                None => InputError::new(path.display(), cause),
+            }
+        })
+    }
+}
+
+/// Declares a value that is read as the text that was typed, and then checked.
+macro_rules! checked {
+    ($($(#[$attribute:meta])* $name:ident($inner:ty) = $parse:expr;)*) => {$(
+        $(#[$attribute])*
+        pub struct $name(pub $inner);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_string(Text($parse)).map(Self)
+            }
+        }
+    )*};
+}
+
+checked! {
+    Hosts(Vec<Host>) = hostlist::parse;
+    Timeout(Duration) = options::parse_timeout;
+    Ip(IpVersion) = |text| IpVersion::from_str(text, true).map_err(|_| "ip is 4 or 6".to_owned());
+    Streams(usize) = options::parse_streams;
+    Tolerance(f64) = options::parse_tolerance;
+    User(String) = super::check_user;
+    Port(u16) = super::parse_port;
+    Ranks(usize) = super::parse_ranks;
+    Interfaces(Vec<String>) = |text| text.split(',').map(options::parse_interface).collect();
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    Variable(String) = options::check_variable;
+    VariableValue(String) = |text| match text.contains('\0') {
+        true => Err("a variable cannot hold a NUL character".to_owned()),
+        false => Ok(text.to_owned()),
+    };
+}
+
+struct Text<T>(fn(&str) -> Result<T, String>);
+
+impl<T> Visitor<'_> for Text<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a single value")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+        self.0(text).map_err(E::custom)
+    }
+}
+
+/// A YAML list, or its only item.
+pub struct List<T>(pub Vec<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct OneOrMany<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMany<T> {
+            type Value = Vec<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a name, or a list with '- ' before each item")
+            }
+
+            fn visit_str<E: Error>(self, text: &str) -> Result<Vec<T>, E> {
+                Ok(vec![T::deserialize(text.into_deserializer())?])
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+                Vec::deserialize(SeqAccessDeserializer::new(items))
+            }
+        }
+        deserializer.deserialize_any(OneOrMany(PhantomData)).map(Self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Entry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct NameOrSettings;
+
+        impl<'de> Visitor<'de> for NameOrSettings {
+            type Value = Entry;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a host name, or 'name:' with settings")
+            }
+
+            fn visit_str<E: Error>(self, text: &str) -> Result<Entry, E> {
+                let name = Hosts::deserialize(text.into_deserializer())?;
+                let (ssh_user, ssh_port, ranks) = (None, None, None);
+                Ok(Entry {
+                    name,
+                    ssh_user,
+                    ssh_port,
+                    ranks,
+                    iface: None,
+                    env: None,
+                    env_script: None,
+                })
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, settings: A) -> Result<Entry, A::Error> {
+                Entry::deserialize(MapAccessDeserializer::new(settings))
+            }
+        }
+        deserializer.deserialize_any(NameOrSettings)
+    }
+}

@@ -1,0 +1,66 @@
+//! Why a host could not take part, or dropped out.
+
+use std::time::Duration;
+
+use crate::protocol::Exit;
+
+#[derive(Clone, Debug)]
+pub struct HostFailure {
+    pub reason: Reason,
+    /// The words of ssh, the kernel or the host itself.
+    pub evidence: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    UnknownName,
+    Refused,
+    NoAnswer,
+    /// The port accepts connections, but no SSH server speaks.
+    Silent,
+    /// The connection closed before the login, as it does under sshd's `MaxStartups`.
+    Dropped,
+    UnknownKey,
+    ChangedKey,
+    LoginRefused,
+    PasswordRefused,
+    LoginHung,
+    ProxyFailed,
+    /// The built-in client lacks what this host needs.
+    NeedsSystemSsh,
+    SshFailed,
+    ShellHung,
+    ShellFailed,
+    UploadStalled,
+    NoAgentFor {
+        system: String,
+        machine: String,
+    },
+    OldLibc {
+        has: String,
+    },
+    NoCache {
+        tried: String,
+    },
+    AgentWontRun,
+    OtherProtocol {
+        version: u32,
+    },
+    /// A fault of the machine that the controller runs on.
+    Controller,
+    AgentDied(Option<Exit>),
+    AgentFroze,
+    WentSilent(Duration),
+}
+
+impl Reason {
+    pub fn because(self, evidence: impl ToString) -> HostFailure {
+        HostFailure { reason: self, evidence: vec![evidence.to_string()] }
+    }
+}
+
+impl From<Reason> for HostFailure {
+    fn from(reason: Reason) -> Self {
+        Self { reason, evidence: Vec::new() }
+    }
+}

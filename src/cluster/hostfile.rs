@@ -1,0 +1,122 @@
+//! One reader for the host files of Open MPI, MPICH, hccl_test, DeepSpeed and PBS.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::input::read_text;
+use super::{Host, HostList, InputError, check_user, hostlist, parse_port, parse_ranks};
+use crate::text::excerpt;
+
+pub fn read(path: &Path) -> Result<HostList, InputError> {
+    let mut reader = Reader::default();
+    let text = read_text(path)?.replace("\r\n", "\n");
+    for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
+        reader.line(number, line).map_err(|cause| InputError::at_line(path, number, cause))?;
+    }
+    match reader.comment_opened {
+        Some(line) => Err(InputError::at_line(path, line, "this '/*' comment is never closed")),
+        None => Ok(reader.list),
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    list: HostList,
+    with_slots: HashSet<String>,
+    comment_opened: Option<u64>,
+}
+
+impl Reader {
+    fn line(&mut self, number: u64, line: &str) -> Result<(), String> {
+        let line = self.without_comments(number, line).split('=').map(str::trim).join("=");
+        let mut words = hostlist::items(&line);
+        let Some(first) = words.next() else { return Ok(()) };
+        if let Some(excluded) = first.strip_prefix('^') {
+            hostlist::expand_item(excluded)?.iter().for_each(|host| self.list.exclude(host));
+            return Ok(());
+        }
+        if first.contains('=') {
+            return Err(format!("a host name must come before '{}'", excerpt(first, 60)));
+        }
+        let options = Options::parse(words)?;
+        for host in hostlist::expand_item(first)? {
+            if options.slots.is_some() && host.ranks.is_some() {
+                return Err("the ranks are given twice, after ':' and as slots".to_owned());
+            }
+            // Open MPI and DeepSpeed both refuse this: it is a slip, not a sum.
+            if options.slots.is_some() && !self.with_slots.insert(host.key()) {
+                return Err(format!("{} already has its slots from an earlier line", host.name));
+            }
+            self.list.add(Host {
+                user: options.user.clone().or(host.user),
+                port: options.port,
+                ranks: options.slots.or(host.ranks),
+                name: host.name,
+            })?;
+        }
+        Ok(())
+    }
+
+    fn without_comments(&mut self, number: u64, line: &str) -> String {
+        let mut kept = String::new();
+        let mut chars = line.chars().peekable();
+        while let Some(c) = chars.next() {
+            match (self.comment_opened, c, chars.peek()) {
+                (Some(_), '*', Some('/')) | (None, '/', Some('*')) => {
+                    self.comment_opened = self.comment_opened.xor(Some(number));
+                    chars.next();
+                    kept.push(' ');
+                }
+                (Some(_), ..) => {}
+                (None, '#', _) | (None, '/', Some('/')) => break,
+                _ => kept.push(c),
+            }
+        }
+        kept
+    }
+}
+
+#[derive(Default)]
+struct Options {
+    slots: Option<usize>,
+    user: Option<String>,
+    port: Option<u16>,
+}
+
+impl Options {
+    fn parse<'a>(words: impl Iterator<Item = &'a str>) -> Result<Self, String> {
+        let mut options = Self::default();
+        let mut in_binding = false;
+        for word in words {
+            let Some((key, value)) = word.split_once('=') else {
+                // MPICH's `binding=user:0,1` is the one value that holds commas.
+                if in_binding {
+                    continue;
+                }
+                let word = excerpt(word, 60);
+                return Err(format!(
+                    "unexpected '{word}': write one host a line, as HOST, HOST:N or HOST slots=N"
+                ));
+            };
+            let key = key.to_ascii_lowercase().replace('-', "_");
+            in_binding = key == "binding";
+            match key.as_str() {
+                "slots" | "cpu" | "count" => options.slots = Some(parse_ranks(value)?),
+                "user" | "username" | "user_name" => options.user = Some(check_user(value)?),
+                "port" => options.port = Some(parse_port(value)?),
+                // These limit or pin an MPI job, and do not change which hosts to test.
+                "max_slots" | "slots_max" | "max_cpu" | "cpu_max" | "max_count" | "count_max"
+                | "binding" | "ifhn" => {}
+                _ => {
+                    let key = excerpt(&key, 60);
+                    return Err(format!(
+                        "unknown option '{key}'; known: slots, max_slots, user, port"
+                    ));
+                }
+            }
+        }
+        Ok(options)
+    }
+}

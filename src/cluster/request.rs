@@ -1,0 +1,217 @@
+//! Resolves flags, config and defaults, once, into what a run is asked to do.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::config::{Config, Entry, Interfaces, List, Variables};
+use super::{
+    BackendChoice, ClusterOptions, Host, HostList, InputError, IpVersion, LauncherChoice,
+    LinkOptions, hostfile, hostlist,
+};
+use crate::protocol::{Assignment, Preparation, Source};
+
+const DEFAULT_TOLERANCE: f64 = 0.15;
+/// These hold one host's own address or identity, and would be wrong on any other.
+const PER_HOST_VARIABLES: [&str; 3] = ["HCCL_IF_IP", "NCCL_HOSTID", "HCCL_LOGIC_SUPERPOD_ID"];
+
+#[derive(Debug)]
+pub struct Request {
+    pub targets: Vec<Target>,
+    pub backend: BackendChoice,
+    pub launcher: LauncherChoice,
+    pub timeout: Option<Duration>,
+    pub ip: Option<IpVersion>,
+    pub streams: usize,
+    pub tolerance: f64,
+    pub accept_new_host_keys: bool,
+    pub agents: Vec<PathBuf>,
+    /// What the user may have got wrong, though the run can go on.
+    pub doubts: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Target {
+    #[serde(flatten)]
+    pub host: Host,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub interfaces: Vec<String>,
+    /// Its values may be secret.
+    #[serde(skip)]
+    pub preparation: Preparation,
+}
+
+impl Request {
+    pub fn resolve(flags: &ClusterOptions, links: &LinkOptions) -> Result<Self, InputError> {
+        let config = flags.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        // Paths in a config are relative to it.
+        let folder = flags.config.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let mut doubts = Vec::new();
+        let hosts = select_hosts(flags, &config, folder, &mut doubts)?;
+
+        let mut entries: HashMap<String, Vec<(&Host, &Entry)>> = HashMap::new();
+        for entry in items(&config.hosts) {
+            for host in &entry.name.0 {
+                entries.entry(host.key()).or_default().push((host, entry));
+            }
+        }
+        let layers = Layers { flags, config: &config, folder, caller: caller_variables() };
+        let targets = hosts.into_iter().map(|host| {
+            let own = entries.get(&host.key()).map_or(&[][..], Vec::as_slice);
+            layers.target(host, own)
+        });
+        let agents = items(&config.agent).iter().map(|path| folder.join(path));
+        Ok(Self {
+            targets: targets.collect(),
+            backend: flags.backend.or(config.backend).unwrap_or_default(),
+            launcher: flags.launcher.or(config.launcher).unwrap_or_default(),
+            timeout: flags.timeout.or(config.timeout.as_ref().map(|timeout| timeout.0)),
+            ip: flags.ip.or(config.ip.as_ref().map(|ip| ip.0)),
+            streams: links.streams.or(config.streams.as_ref().map(|n| n.0)).unwrap_or(1),
+            tolerance: (links.tolerance.or(config.tolerance.as_ref().map(|fraction| fraction.0)))
+                .unwrap_or(DEFAULT_TOLERANCE),
+            accept_new_host_keys: flags.accept_new_host_keys || config.accept_new_host_keys,
+            agents: flags.agent.iter().cloned().chain(agents).collect(),
+            doubts,
+        })
+    }
+}
+
+fn items<T>(list: &Option<List<T>>) -> &[T] {
+    list.as_ref().map_or(&[], |list| &list.0)
+}
+
+fn select_hosts(
+    flags: &ClusterOptions,
+    config: &Config,
+    folder: &Path,
+    doubts: &mut Vec<String>,
+) -> Result<Vec<Host>, InputError> {
+    let mut list = HostList::default();
+    let file = flags.hostfile.clone().or(config.hostfile.as_ref().map(|path| folder.join(path)));
+    let source = if !flags.hosts.is_empty() {
+        let added = flags.hosts.iter().try_for_each(|spec| hostlist::add_to(&mut list, spec));
+        added.map_err(|cause| InputError::new("--hosts", cause))?;
+        "--hosts".to_owned()
+    } else if let Some(file) = file {
+        list = hostfile::read(&file)?;
+        file.display().to_string()
+    } else {
+        // A config that names no host must not quietly become a test of this machine.
+        let source = flags.config.as_ref().map(|path| path.display().to_string());
+        // A host's later entries only change its settings.
+        let named = items(&config.hosts)
+            .iter()
+            .flat_map(|entry| &entry.name.0)
+            .unique_by(|host| host.key());
+        let named = named.map(|host| Host { user: None, ranks: None, ..host.clone() });
+        let mut hosts = named.chain(source.is_none().then(Host::localhost));
+        let source = source.unwrap_or_default();
+        hosts
+            .try_for_each(|host| list.add(host))
+            .map_err(|cause| InputError::new(&source, cause))?;
+        source
+    };
+
+    let mut excluded: Vec<Host> =
+        items(&config.exclude).iter().flat_map(|hosts| hosts.0.clone()).collect();
+    for spec in &flags.exclude {
+        let hosts = hostlist::parse(spec).map_err(|cause| InputError::new("--exclude", cause))?;
+        if !hosts.is_empty() && !hosts.iter().any(|host| list.contains(host)) {
+            doubts.push(format!("--exclude {spec} matches none of the hosts"));
+        }
+        excluded.extend(hosts);
+    }
+    let excluded: HashSet<String> = excluded.iter().map(Host::key).collect();
+    let mut hosts = list.into_hosts();
+    if hosts.is_empty() {
+        return Err(InputError::new(source, "names no host"));
+    }
+    hosts.retain(|host| !excluded.contains(&host.key()));
+    if hosts.is_empty() {
+        return Err(InputError::new(source, "every host is excluded"));
+    }
+    Ok(hosts)
+}
+
+struct Layers<'a> {
+    flags: &'a ClusterOptions,
+    config: &'a Config,
+    folder: &'a Path,
+    caller: Vec<Assignment>,
+}
+
+impl Layers<'_> {
+    /// `own` is this host's entries in the config. The later ones win.
+    fn target(&self, listed: Host, own: &[(&Host, &Entry)]) -> Target {
+        let Self { flags, config, .. } = self;
+        let latest = || own.iter().rev();
+
+        let user = latest().find_map(|(host, entry)| {
+            entry.ssh_user.as_ref().map(|user| &user.0).or(host.user.as_ref())
+        });
+        let user = user.or(config.ssh_user.as_ref().map(|user| &user.0));
+        let port = latest().find_map(|(_, entry)| entry.ssh_port.as_ref());
+        let port = port.or(config.ssh_port.as_ref()).map(|port| port.0);
+        let ranks =
+            latest().find_map(|(host, entry)| entry.ranks.as_ref().map(|n| n.0).or(host.ranks));
+        let ranks = ranks.or(config.ranks_per_host.as_ref().map(|ranks| ranks.0));
+        let typed_ranks = listed.ranks.filter(|_| !flags.hosts.is_empty());
+        let host = Host {
+            user: listed.user.or(flags.ssh_user.clone()).or(user.cloned()),
+            port: listed.port.or(flags.ssh_port).or(port),
+            ranks: typed_ranks.or(flags.ranks_per_host).or(listed.ranks).or(ranks),
+            name: listed.name,
+        };
+
+        let configured = latest().find_map(|(_, entry)| entry.iface.as_ref());
+        let interfaces = match configured.or(config.iface.as_ref()) {
+            Some(list) if flags.iface.is_empty() => {
+                list.0.iter().flat_map(|Interfaces(names)| names).unique().cloned().collect()
+            }
+            _ => flags.iface.iter().unique().cloned().collect(),
+        };
+
+        let configured = latest().find_map(|(_, entry)| entry.env_script.as_ref());
+        let script = match (&flags.env_script, configured.or(config.env_script.as_ref())) {
+            (Some(script), _) => Some(script_path(Path::new(""), script)),
+            (None, script) => script.map(|script| script_path(self.folder, script)),
+        };
+        let configured = config.env.iter().chain(own.iter().flat_map(|(_, entry)| &entry.env));
+        let assignments = (self.caller.iter().cloned())
+            .chain(configured.flat_map(config_variables))
+            .chain(flags.env.iter().map(|(name, value)| assign(name, value, Source::Flag)))
+            .collect();
+        Target { host, interfaces, preparation: Preparation { script, assignments } }
+    }
+}
+
+/// The script is read on each host, where a relative path would mean another folder.
+fn script_path(folder: &Path, script: &str) -> String {
+    match std::path::absolute(folder.join(script)) {
+        Ok(path) if !script.starts_with("~/") => path.display().to_string(),
+        _ => script.to_owned(),
+    }
+}
+
+fn assign(name: &str, value: &str, source: Source) -> Assignment {
+    Assignment { name: name.to_owned(), value: value.to_owned(), source }
+}
+
+fn config_variables(variables: &Variables) -> impl Iterator<Item = Assignment> {
+    variables.iter().map(|(name, value)| assign(&name.0, &value.0, Source::Config))
+}
+
+fn caller_variables() -> Vec<Assignment> {
+    let passed_on = |name: &&str| {
+        (name.starts_with("NCCL_") || name.starts_with("HCCL_"))
+            && !PER_HOST_VARIABLES.contains(name)
+    };
+    let assignment = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Some(assign(name.to_str().filter(passed_on)?, &value.to_string_lossy(), Source::Caller))
+    };
+    std::env::vars_os().filter_map(assignment).collect()
+}

@@ -1,0 +1,131 @@
+//! The system's `ssh`, and what its messages mean.
+
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+use super::{Login, password};
+use crate::cluster::{Host, HostFailure, Reason};
+use crate::launch::bootstrap::SHELL;
+use crate::launch::channel::Channel;
+use crate::launch::{Stage, Transport};
+
+const ACCEPT_NEW: &str = "-oStrictHostKeyChecking=accept-new";
+const CHANGED_KEY: [&str; 2] = ["REMOTE HOST IDENTIFICATION HAS CHANGED", "REVOKED HOST KEY"];
+/// ssh says this of a peer that it has no socket to, which means a proxy.
+const THROUGH_PROXY: &str = "UNKNOWN port 65535";
+
+/// The first that ssh printed is the reason.
+const MESSAGES: [(&str, Reason); 14] = [
+    ("Host key verification failed", Reason::UnknownKey),
+    ("Permission denied (", Reason::LoginRefused),
+    ("Too many authentication failures", Reason::LoginRefused),
+    ("Could not resolve hostname", Reason::UnknownName),
+    ("Name or service not known", Reason::UnknownName),
+    ("failure in name resolution", Reason::UnknownName),
+    ("Connection refused", Reason::Refused),
+    ("timed out during banner exchange", Reason::Silent),
+    ("timed out", Reason::NoAnswer),
+    ("No route to host", Reason::NoAnswer),
+    ("Network is unreachable", Reason::NoAnswer),
+    ("open failed", Reason::ProxyFailed),
+    ("_exchange_identification", Reason::Dropped),
+    ("Unable to negotiate", Reason::SshFailed),
+];
+
+pub struct System {
+    login: Login,
+    /// `accept-new` came with OpenSSH 7.6.
+    knows_accept_new: OnceLock<bool>,
+}
+
+impl System {
+    pub fn new(login: Login) -> Self {
+        Self { login, knows_accept_new: OnceLock::new() }
+    }
+
+    /// The option that lets in new keys, if the user allows that, but never a changed one.
+    fn host_key_option(&self, host: &Host) -> Option<&'static str> {
+        let resolved = |option: Option<&str>| {
+            let mut ssh = Command::new("ssh");
+            ssh.arg("-G").args(option).args(destination(host));
+            let printed = ssh.stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
+            printed.status.success().then(|| String::from_utf8_lossy(&printed.stdout).into_owned())
+        };
+        let lax = |config: String| config.lines().any(|line| line == "stricthostkeychecking false");
+        if !self.login.accept_new_host_keys && !resolved(None).is_some_and(lax) {
+            return None;
+        }
+        match self.knows_accept_new.get_or_init(|| resolved(Some(ACCEPT_NEW)).is_some()) {
+            true => Some(ACCEPT_NEW),
+            // This lets a changed key through with a warning, and `vet` then refuses it.
+            false => Some("-oStrictHostKeyChecking=no"),
+        }
+    }
+}
+
+fn destination(host: &Host) -> Vec<String> {
+    let user = host.user.iter().flat_map(|user| ["-l".to_owned(), user.clone()]);
+    let port = host.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]);
+    user.chain(port).chain(["--".to_owned(), host.name.clone()]).collect()
+}
+
+impl Transport for System {
+    fn shell(&self, host: &Host, enter: &dyn Fn(Stage)) -> Result<Channel, HostFailure> {
+        enter(Stage::SystemSsh);
+        let mut ssh = Command::new("ssh");
+        // No terminal, no forwarding, and no master connection that would outlive the run.
+        ssh.args(["-T", "-a", "-x", "-oClearAllForwardings=yes", "-oControlMaster=no"]);
+        // Just before our own deadline, so that ssh gets to say what it was waiting for.
+        let seconds = self.login.deadline.as_secs().saturating_sub(1).max(1);
+        ssh.args(["-oLogLevel=INFO", &format!("-oConnectTimeout={seconds}")]);
+        ssh.args(self.host_key_option(host));
+        match &self.login.password {
+            Some(password) => {
+                password::offer_to(
+                    ssh.args(["-oBatchMode=no", "-oNumberOfPasswordPrompts=1"]),
+                    password,
+                );
+            }
+            // A jump host's ssh is not in batch mode, and must not open a password window.
+            None => drop(ssh.arg("-oBatchMode=yes").env("SSH_ASKPASS_REQUIRE", "never")),
+        }
+        ssh.args(destination(host)).arg(SHELL);
+        Channel::to_process("ssh", ssh)
+    }
+
+    fn explain(&self, channel: &Channel) -> Option<HostFailure> {
+        let said = &channel.reader.other_output;
+        let known = MESSAGES.iter().find_map(|(text, reason)| Some((said.find(text)?, reason)));
+        let Some((line, reason)) = known else {
+            let from_ssh =
+                ["ssh", "Connection ", "Bad "].iter().any(|text| said.find(text).is_some());
+            return from_ssh
+                .then(|| HostFailure { reason: Reason::SshFailed, evidence: said.last(3) });
+        };
+        // A jump host passes on the target's faults as "open failed". Anything else is its own.
+        let own_to_proxy = said.find(THROUGH_PROXY).is_some()
+            && said.find("open failed").is_none()
+            && !matches!(reason, Reason::Dropped | Reason::Silent);
+        let reason = match reason {
+            _ if own_to_proxy => Reason::ProxyFailed,
+            Reason::LoginRefused if self.login.password.is_some() && line.contains("password") => {
+                Reason::PasswordRefused
+            }
+            reason => reason.clone(),
+        };
+        Some(reason.because(line))
+    }
+
+    fn vet(&self, channel: &Channel) -> Result<(), HostFailure> {
+        let said = &channel.reader.other_output;
+        let Some(warning) = CHANGED_KEY.iter().find_map(|text| said.find(text)) else {
+            return Ok(());
+        };
+        let reason = said.find(THROUGH_PROXY).map_or(Reason::ChangedKey, |_| Reason::ProxyFailed);
+        let evidence = [Some(warning.trim_matches(['@', ' '])), said.find("Offending")];
+        Err(HostFailure {
+            reason,
+            evidence: evidence.into_iter().flatten().map(Into::into).collect(),
+        })
+    }
+}

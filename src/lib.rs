@@ -1,0 +1,19 @@
+//! Finds the faulty host, device or link in a cluster. `docs/architecture.md` has the map.
+//!
+//! The controller's side is `commands` → `probe` → `launch`, the host's side is `agent` →
+//! `backend`, and they meet only in `protocol`.
+
+mod agent;
+mod backend;
+mod cluster;
+mod commands;
+mod diagnose;
+mod launch;
+mod probe;
+mod process;
+mod protocol;
+mod report;
+mod text;
+mod units;
+
+pub use commands::run;

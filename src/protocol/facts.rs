@@ -1,0 +1,107 @@
+//! What an agent is told about its ranks' environment, and what it says about its host.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Preparation {
+    pub script: Option<String>,
+    /// Weakest first: a later assignment overrides an earlier one.
+    pub assignments: Vec<Assignment>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub name: String,
+    pub value: String,
+    pub source: Source,
+}
+
+/// Where a variable's value came from, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    Host,
+    Script,
+    Caller,
+    Config,
+    Flag,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Host => "host",
+            Self::Script => "script",
+            Self::Caller => "caller",
+            Self::Config => "config",
+            Self::Flag => "--env",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Setting {
+    pub name: String,
+    #[serde(flatten)]
+    pub value: Value,
+    /// Strongest first.
+    pub overrode: Vec<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Value {
+    /// `None` where it could be a secret: those never leave the host.
+    pub value: Option<String>,
+    pub source: Source,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScriptFailure {
+    pub script: String,
+    pub problem: String,
+    pub output: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Facts {
+    /// Equal for two agents only if they share one network stack.
+    pub network_stack: String,
+    /// The host's own address on the connection that started the agent.
+    pub reached_at: Option<IpAddr>,
+    /// In the kernel's order, which NCCL's choice depends on.
+    pub interfaces: Vec<Interface>,
+    pub accelerators: Vec<PciDevice>,
+    pub environment: Vec<Setting>,
+    /// The script ran to its end, but returned a failure.
+    pub script_complaint: Option<ScriptFailure>,
+}
+
+impl Facts {
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.environment.iter().find(|setting| setting.name == name)?.value.value.as_deref()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Interface {
+    pub name: String,
+    pub up: bool,
+    pub carrier: bool,
+    pub addresses: Vec<IpAddr>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PciDevice {
+    pub vendor: Vendor,
+    pub address: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Vendor {
+    Nvidia,
+    Ascend,
+}

@@ -1,0 +1,106 @@
+//! The messages between controller, agent and rank, and how they are framed.
+
+mod facts;
+mod frame;
+mod rank;
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use facts::*;
+pub use frame::{Reader, send};
+pub use rank::*;
+
+/// Raised whenever a message changes: `--agent` can name a binary from another build.
+pub const VERSION: u32 = 1;
+
+/// How often controller and agent tell each other that they are alive.
+pub const BEAT: Duration = Duration::from_secs(1);
+
+/// After this long without a word, each gives the other up.
+pub const SILENCE_LIMIT: Duration = Duration::from_secs(6);
+
+/// The kernel kills an agent that has not run for this long.
+pub const WATCHDOG: Duration = Duration::from_millis(4500);
+
+/// One life of a rank. A restarted rank gets a new id, so late words from the old one are ignored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ProcessId(pub u32);
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ToAgent {
+    /// Build the ranks' environment and describe the host.
+    Prepare(Preparation),
+    Start {
+        process: ProcessId,
+        env: Vec<(String, String)>,
+    },
+    Tell(ProcessId, ToRank),
+    Kill(ProcessId),
+    Beat,
+    Leave,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FromAgent {
+    Hello {
+        version: u32,
+    },
+    Prepared(Result<Facts, ScriptFailure>),
+    Rank(ProcessId, FromRank),
+    Ended {
+        process: ProcessId,
+        exit: Exit,
+        output: Vec<String>,
+    },
+    /// The rank has been stopped by a signal, and stays so.
+    Stopped(ProcessId),
+    Beat,
+    /// The agent is about to exit, because the controller said so or fell silent.
+    Leaving,
+    /// The rest come from the shell script that starts the agent.
+    Upload {
+        machine: String,
+    },
+    NoAgentFor {
+        system: String,
+        machine: String,
+    },
+    NoCache {
+        tried: String,
+    },
+    Exited {
+        status: i32,
+        libc: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Exit {
+    Status(i32),
+    Signal(i32),
+}
+
+impl Exit {
+    /// Shells report death by a signal as 128 plus its number.
+    pub fn from_shell(status: i32) -> Self {
+        if status > 128 { Self::Signal(status - 128) } else { Self::Status(status) }
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Status(status) => write!(f, "exited with status {status}"),
+            Self::Signal(number) => match nix::sys::signal::Signal::try_from(number) {
+                Ok(signal) => write!(f, "was killed by {signal}"),
+                Err(_) => write!(f, "was killed by signal {number}"),
+            },
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! JSON that is also safe to print on a terminal.
+
+use serde::Serialize;
+
+use crate::text::acts_on_terminal;
+
+pub fn render(document: &impl Serialize) -> serde_json::Result<String> {
+    let mut text = String::new();
+    for c in serde_json::to_string_pretty(document)?.chars().chain(['\n']) {
+        // JSON escapes only the controls below the space. The others can occur only in strings.
+        match c > ' ' && acts_on_terminal(c) {
+            true => text.push_str(&format!("\\u{:04x}", c as u32)),
+            false => text.push(c),
+        }
+    }
+    Ok(text)
+}

@@ -1,0 +1,104 @@
+//! The report for people: verdict first, then findings, then the figures.
+
+mod links;
+mod page;
+mod ranks;
+
+use console::Style;
+use itertools::Itertools;
+
+use super::{Finding, Report, Severity, Status, Verdict};
+use crate::cluster::hostlist::compress;
+use crate::protocol::{Setting, Source, Value};
+use crate::text::{count, excerpt};
+pub use page::Page;
+
+/// Beyond this many rows, healthy ones are summarised.
+const MOST_ROWS: usize = 16;
+
+/// `all` lists every link and rank, however many.
+pub fn render(report: &Report, mut page: Page, all: bool) -> String {
+    verdict(report, &mut page);
+    report.findings.iter().for_each(|finding| self::finding(finding, &mut page));
+    if report.command == "init-check" {
+        ranks::phases(report, &mut page, all);
+    }
+    ranks::not_ok(report, &mut page);
+    links::render(report, &mut page, all);
+    environment(report, &mut page);
+    page.finish()
+}
+
+fn verdict(report: &Report, page: &mut Page) {
+    let tally = |noun: &str, statuses: Vec<Status>| {
+        let ok = statuses.iter().filter(|&&status| status == Status::Ok).count();
+        match statuses.len() {
+            all if all == ok => count(all, noun),
+            all => format!("{ok} of {}", count(all, noun)),
+        }
+    };
+    let hosts = tally("host", report.hosts.iter().map(|host| host.status).collect());
+    let planned =
+        report.links.iter().filter(|link| !link.extra).map(|link| link.status).collect_vec();
+    let tested = match planned.is_empty() {
+        true => tally("rank", report.ranks.iter().map(|rank| rank.status).collect()),
+        false => tally("link", planned),
+    };
+    let (word, style) = match report.verdict {
+        Verdict::Pass => ("PASS", Style::new().green()),
+        Verdict::Fail => ("FAIL", Style::new().red()),
+        Verdict::Incomplete => ("INCOMPLETE", Style::new().yellow()),
+    };
+    let Report { command, backend, seconds, .. } = report;
+    page.headed(
+        word,
+        style,
+        &format!("{command} over {backend}: {hosts} and {tested} ok, in {seconds}"),
+    );
+    page.paragraph("", report.scope);
+}
+
+fn finding(finding: &Finding, page: &mut Page) {
+    let (word, style) = match finding.severity {
+        Severity::Error => ("error", Style::new().red()),
+        Severity::Warning => ("warning", Style::new().yellow()),
+        Severity::Note => ("note", Style::new()),
+    };
+    page.gap();
+    page.headed(&format!("{word}[{}]:", finding.code.name()), style, &finding.message);
+    finding.evidence.iter().for_each(|evidence| page.paragraph("  - ", evidence));
+    page.paragraph("  fix: ", &finding.fix);
+}
+
+/// The variables that were set for this run, each once for all the hosts that agree.
+fn environment(report: &Report, page: &mut Page) {
+    let of_interest = |setting: &&Setting| match setting.value.source {
+        Source::Host => false,
+        Source::Script => setting.value.value.is_some(),
+        _ => true,
+    };
+    let settings = report.hosts.iter().flat_map(|host| {
+        host.environment.iter().filter(of_interest).map(|setting| (setting, host.name.as_str()))
+    });
+    let hosts_with = settings.clone().into_group_map();
+    let reached = report.hosts.iter().filter(|host| host.launcher.is_some()).count();
+    let shown =
+        |value: &Value| value.value.as_deref().map_or("(hidden)".to_owned(), |v| excerpt(v, 60));
+    let settings =
+        settings.map(|(setting, _)| setting).unique().sorted_by_key(|setting| &setting.name);
+    for (number, setting) in settings.enumerate() {
+        if number == 0 {
+            page.gap();
+            page.paragraph("", "Environment:");
+        }
+        let Setting { name, value, overrode } = setting;
+        let mut line = format!("{name}={} from {}", shown(value), value.source);
+        for older in overrode {
+            line += &format!(", over {} from {}", shown(older), older.source);
+        }
+        if hosts_with[setting].len() < reached {
+            line += &format!(" (on {})", compress(hosts_with[setting].iter().copied()));
+        }
+        page.paragraph("  - ", &line);
+    }
+}

@@ -1,0 +1,85 @@
+//! Identifiers and quantities that every layer shares.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// A rank's number in the whole job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Rank(pub usize);
+
+/// A host's position in the user's list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HostId(pub usize);
+
+/// One direction between two ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Link {
+    pub from: Rank,
+    pub to: Rank,
+}
+
+impl Link {
+    pub fn reversed(self) -> Self {
+        Self { from: self.to, to: self.from }
+    }
+}
+
+/// Payload bytes per second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Bandwidth(pub u64);
+
+impl Bandwidth {
+    pub fn of(bytes: u64, time: Duration) -> Self {
+        Self((bytes as f64 / time.as_secs_f64()) as u64)
+    }
+
+    /// How far this rate falls short of `other`, as a fraction of `other`.
+    pub fn shortfall(self, other: Self) -> f64 {
+        1.0 - self.0 as f64 / other.0.max(1) as f64
+    }
+}
+
+/// A span of time as reports store it.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct Seconds(pub f64);
+
+impl From<Duration> for Seconds {
+    fn from(time: Duration) -> Self {
+        Self(time.as_secs_f64())
+    }
+}
+
+impl fmt::Display for Rank {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for Bandwidth {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 as f64 * 8.0 {
+            bits if bits >= 1e9 => write!(f, "{:.2} Gbit/s", bits / 1e9),
+            bits if bits >= 1e6 => write!(f, "{:.1} Mbit/s", bits / 1e6),
+            bits => write!(f, "{:.1} kbit/s", bits / 1e3),
+        }
+    }
+}
+
+impl fmt::Display for Seconds {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            time if time >= 1.0 => write!(f, "{time:.1} s"),
+            time if time >= 1e-3 => write!(f, "{:.0} ms", time * 1e3),
+            time => write!(f, "{:.0} us", time * 1e6),
+        }
+    }
+}
+
+/// The upper median.
+pub fn median<T: PartialOrd + Copy>(values: impl IntoIterator<Item = T>) -> Option<T> {
+    let mut values: Vec<T> = values.into_iter().collect();
+    values.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+    values.get(values.len() / 2).copied()
+}
