@@ -9,6 +9,9 @@ const AWAKE: f64 = 0.6;
 /// The share of time on a CPU, below which the thread had too little to do to be the limit.
 const WORKING: f64 = 0.1;
 
+/// Filling an empty socket buffer keeps any sender busy for less than this.
+const LONG_ENOUGH: Duration = Duration::from_millis(10);
+
 pub struct CpuMeter {
     began: Instant,
     running: Duration,
@@ -18,6 +21,12 @@ pub struct CpuMeter {
 impl CpuMeter {
     pub fn start() -> Self {
         Self { began: Instant::now(), running: running(), waiting: waiting() }
+    }
+
+    /// Whether the thread has been on a CPU for most of a time that is long enough to tell.
+    pub fn is_hard_at_work(&self) -> bool {
+        let passed = self.began.elapsed();
+        passed > LONG_ENOUGH && running().saturating_sub(self.running) > passed / 2
     }
 
     pub fn load(&self) -> CpuLoad {

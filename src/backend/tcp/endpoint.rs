@@ -1,6 +1,6 @@
 //! Sockets that use one interface and no other.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::net::{IpAddr, SocketAddr, SocketAddrV6, TcpListener, TcpStream};
 use std::time::Duration;
 
@@ -108,13 +108,21 @@ impl Wire {
         (&self.socket).read_exact(bytes).map_err(|error| self.fault(error))
     }
 
-    /// Reads what has arrived, which is at least one byte.
+    pub fn write_some(&self, slices: &[IoSlice]) -> Result<usize, Fault> {
+        self.transfer(|| (&self.socket).write_vectored(slices))
+    }
+
     pub fn read_some(&self, bytes: &mut [u8]) -> Result<usize, Fault> {
+        self.transfer(|| (&self.socket).read(bytes))
+    }
+
+    /// Moves at least one byte.
+    fn transfer(&self, mut call: impl FnMut() -> io::Result<usize>) -> Result<usize, Fault> {
         loop {
-            match (&self.socket).read(bytes) {
+            match call() {
                 Ok(0) => return Err(self.fault(ErrorKind::UnexpectedEof.into())),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                read => return read.map_err(|error| self.fault(error)),
+                moved => return moved.map_err(|error| self.fault(error)),
             }
         }
     }

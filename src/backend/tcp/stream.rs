@@ -1,5 +1,6 @@
 //! Measures one direction of a pair: latency first, then verified streams until the rate settles.
 
+use std::io::IoSlice;
 use std::sync::{Mutex, PoisonError};
 use std::thread::{self, ScopedJoinHandle};
 use std::time::{Duration, Instant};
@@ -10,13 +11,14 @@ use super::cpu::CpuMeter;
 use super::endpoint::Wire;
 use crate::backend::payload;
 use crate::backend::sampler::{Reading, Sampler};
-use crate::protocol::{Fault, FaultKind, Membership, Received, Sampling, Sent};
+use crate::protocol::{CpuLoad, Fault, FaultKind, Membership, Received, Sampling, Sent};
 use crate::units::median;
 
 const ROUND_TRIPS: usize = 9;
 /// Each stream repeats this many bytes. Few enough that pattern and receive buffer stay in the
 /// CPU's cache, and odd, so that no whole number of lost or repeated packets lines up with it.
 const PATTERN_BYTES: usize = (256 << 10) - 5;
+const PATTERNS_PER_WRITE: usize = 4;
 
 pub fn send(
     control: Wire,
@@ -34,18 +36,31 @@ pub fn send(
     }
     // On a slow link a write blocks for long. The receiver is the judge of stalls.
     let patience = of.patience + sampling.longest;
-    let ends = on_each(streams, |stream| {
-        let (stream, meter) = (stream.with_patience(patience)?, CpuMeter::start());
-        loop {
-            match stream.write(&pattern) {
-                Ok(()) => {}
-                Err(fault) if fault.kind == FaultKind::PeerLeft => return Ok(meter.load()),
-                Err(fault) => return Err(fault),
-            }
-        }
-    })?;
+    let ends = on_each(streams, |stream| flood(&stream.with_patience(patience)?, &pattern))?;
     let latency = median(round_trips).unwrap_or_default() / 2;
     Ok(Sent { latency, cpu: ends.into_iter().max().unwrap_or_default() })
+}
+
+/// Sends the pattern over and over, until the receiver hangs up.
+fn flood(stream: &Wire, pattern: &[u8]) -> Result<CpuLoad, Fault> {
+    let (socket, meter) = (SockRef::from(&stream.socket), CpuMeter::start());
+    let mut paced = socket.tcp_congestion().is_ok_and(|name| name.starts_with(b"bbr"));
+    let mut offset = 0;
+    loop {
+        let mut slices = [IoSlice::new(pattern); PATTERNS_PER_WRITE];
+        slices[0].advance(offset);
+        match stream.write_some(&slices) {
+            Ok(length) => offset = (offset + length) % pattern.len(),
+            Err(fault) if fault.kind == FaultKind::PeerLeft => return Ok(meter.load()),
+            Err(fault) => return Err(fault),
+        }
+        // BBR sets a timer for each burst, which can halve what a busy core sends. Where the CPU
+        // is the limit, that would measure the timers. Any user may ask for Reno.
+        if paced && meter.is_hard_at_work() {
+            paced = false;
+            socket.set_tcp_congestion(b"reno").ok();
+        }
+    }
 }
 
 pub fn receive(

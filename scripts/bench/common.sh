@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# What the benchmarks share: a lab of their own with the release binary on its login host.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
+export LAB=${LAB:-/run/commdiag-lab-bench}
+scratch=$(mktemp -d)
+trap 'tests/lab/lab down; rm -rf "$scratch"' EXIT
+
+lab() { tests/lab/lab "$@"; }
+
+# cluster HOSTS [RATE]: sets $hosts to their range.
+cluster() {
+    lab down && lab up "$@" && lab put login "${COMMDIAG:-target/release/commdiag}"
+    # shellcheck disable=SC2034
+    hosts="node[01-$(printf %02d "$1")]"
+}
+
+# seconds COMMAND...: how long it takes. Its output goes to $scratch/out.
+seconds() {
+    local began=$EPOCHREALTIME
+    "$@" >"$scratch/out" || return
+    jq -n "$EPOCHREALTIME - $began"
+}
+
+# The median of the numbers on standard input.
+median() { jq -s 'sort | .[length / 2 | floor]'; }
+
+# row LABEL FORMAT VALUE...
+row() { printf "%-52s $2\n" "$1" "${@:3}"; }
+
+[ -n "${COMMDIAG:-}" ] || cargo build --release --locked --quiet
