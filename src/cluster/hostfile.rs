@@ -102,19 +102,24 @@ impl Options {
             };
             let key = key.to_ascii_lowercase().replace('-', "_");
             in_binding = key == "binding";
-            match key.as_str() {
-                "slots" | "cpu" | "count" => options.slots = Some(parse_ranks(value)?),
-                "user" | "username" | "user_name" => options.user = Some(check_user(value)?),
-                "port" => options.port = Some(parse_port(value)?),
+            let repeated = match key.as_str() {
+                "slots" | "cpu" | "count" => options.slots.replace(parse_ranks(value)?).is_some(),
+                "user" | "username" | "user_name" => {
+                    options.user.replace(check_user(value)?).is_some()
+                }
+                "port" => options.port.replace(parse_port(value)?).is_some(),
                 // These limit or pin an MPI job, and do not change which hosts to test.
                 "max_slots" | "slots_max" | "max_cpu" | "cpu_max" | "max_count" | "count_max"
-                | "binding" | "ifhn" => {}
+                | "binding" | "ifhn" => false,
                 _ => {
                     let key = excerpt(&key, 60);
                     return Err(format!(
                         "unknown option '{key}'; known: slots, max_slots, user, port"
                     ));
                 }
+            };
+            if repeated {
+                return Err(format!("'{}' sets what this line has set already", excerpt(word, 60)));
             }
         }
         Ok(options)
