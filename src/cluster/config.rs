@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::ValueEnum;
+use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
@@ -61,7 +62,18 @@ pub type Variables = BTreeMap<Variable, VariableValue>;
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self, InputError> {
-        let parsed: Result<Option<Self>, _> = serde_saphyr::from_str(&read_text(path)?);
+        let text = read_text(path)?;
+        // Text pasted from a web page has these. YAML takes them for letters, so that a key or
+        // an indent silently becomes part of a value.
+        let unquoted =
+            |line: &str| line.chars().take_while(|c| !"#'\"".contains(*c)).contains(&'\u{a0}');
+        if let Some(index) = text.lines().position(unquoted) {
+            let cause = "this line has a no-break space (U+00A0); type a plain space instead";
+            return Err(InputError::at_line(path, index as u64 + 1, cause));
+        }
+        // Otherwise `n` and `no` would not be names.
+        let options = serde_saphyr::options! { strict_booleans: true };
+        let parsed: Result<Option<Self>, _> = serde_saphyr::from_str_with_options(&text, options);
         parsed.map(Option::unwrap_or_default).map_err(|error| {
             let cause =
                 error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
@@ -132,7 +144,9 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
             type Value = Vec<T>;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("a name, or a list with '- ' before each item")
+                f.write_str(
+                    "a name (in quotes if it is a number), or a list with '- ' before each item",
+                )
             }
 
             fn visit_str<E: Error>(self, text: &str) -> Result<Vec<T>, E> {
@@ -155,7 +169,7 @@ impl<'de> Deserialize<'de> for Entry {
             type Value = Entry;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("a host name, or 'name:' with settings")
+                f.write_str("a host name (in quotes if it is a number), or 'name:' with settings")
             }
 
             fn visit_str<E: Error>(self, text: &str) -> Result<Entry, E> {
