@@ -25,7 +25,12 @@ const LONGEST_VALUE: usize = 4096;
 
 /// Prints the script's status, the variables, and an empty field to end them. The script sees no
 /// arguments: conda's `activate` would take one for the name of an environment.
-const SOURCE_AND_PRINT: &str = r#"commdiag_script=$1; shift
+///
+/// Standard input closes when the agent ends, even by SIGKILL. A watcher then kills what the
+/// script has started. It is nobody's child, so a `wait` in the script does not wait for it.
+const SOURCE_AND_PRINT: &str = r#"exec 3<&0 </dev/null
+( { read -r _; kill -s KILL 0; } <&3 >/dev/null 2>&1 & ); exec 3<&-
+commdiag_script=$1; shift
 . "$commdiag_script" >&2
 printf '%s\0' "$?"; unset commdiag_script; /usr/bin/env -0 && printf '\0'"#;
 
@@ -81,7 +86,7 @@ fn start_script(script: &str) -> io::Result<(Tethered, ChildStdout, Output)> {
     let bash = Path::new("/bin/bash").exists();
     let mut command = Command::new(if bash { "/bin/bash" } else { "/bin/sh" });
     command.args(bash.then_some("--norc")).args(["-c", SOURCE_AND_PRINT, "sh"]).arg(path);
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(pipe);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(pipe);
     let mut child = Tethered::spawn(command)?;
     let variables = child.0.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
     Ok((child, variables, output))
