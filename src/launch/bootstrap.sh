@@ -9,13 +9,13 @@ plain() { printf %s "$1" | tr -cd 'A-Za-z0-9 ._/,-'; }
 enter() { [ ! -L "$1" ] && cd "$1" 2>/dev/null && [ -O . ]; }
 
 private() {
-    case $(ls -ld .) in drwx--[-S]---*) ;; *) false ;; esac
+    case $(ls -ld "$1") in [-d]rwx--[-S]---*) ;; *) false ;; esac
 }
 
-# -x is false on a noexec mount.
+# -x is false on a noexec mount. A checksum cannot vouch for a file that others could write.
 intact() {
     [ -f commdiag ] && [ ! -L commdiag ] && [ -O commdiag ] && [ -x commdiag ] &&
-        [ "$(cksum <commdiag)" = "$_checksum $_size" ]
+        private commdiag && [ "$(cksum <commdiag)" = "$_checksum $_size" ]
 }
 
 receive() {
@@ -28,7 +28,7 @@ receive() {
 }
 
 install_in() {
-    (umask 077 && mkdir -p "$1") 2>/dev/null && enter "$1" && chmod 700 . 2>/dev/null && private &&
+    (umask 077 && mkdir -p "$1") 2>/dev/null && enter "$1" && chmod 700 . 2>/dev/null && private . &&
         _part=$(mktemp ./part.XXXXXXXX 2>/dev/null) || return
     trap 'rm -f "$_part"; exit 1' HUP PIPE TERM
     chmod 700 "$_part" && [ -x "$_part" ] && receive
@@ -57,7 +57,7 @@ main() {
     _name=commdiag-${USER:-$(id -u)}-$_checksum
     set -- "${XDG_CACHE_HOME:-$HOME/.cache}/commdiag/$_checksum" "/var/tmp/$_name" "/tmp/$_name" \
         ${XDG_RUNTIME_DIR:+"$XDG_RUNTIME_DIR/$_name"} "/dev/shm/$_name"
-    for _folder; do enter "$_folder" && private && intact && run; done
+    for _folder; do enter "$_folder" && private . && intact && run; done
     _tried=
     for _folder; do
         install_in "$_folder" && run
