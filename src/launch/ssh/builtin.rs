@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
 use std::thread;
 
 use base64::Engine;
@@ -152,19 +153,33 @@ impl Builtin {
             agent.identities().ok()?.iter().find_map(|key| agent.userauth(user, key).ok())
         };
         let mut files = options.identities.iter().filter(|file| file.exists());
-        if (!options.is_any_of("identitiesonly", &["yes", "true"]) && by_agent().is_some())
-            || files.any(|file| session.userauth_pubkey_file(user, None, file, Some("")).is_ok())
-        {
-            return Ok(());
+        let files_only = options.is_any_of("identitiesonly", &["yes", "true"]);
+        if options.allows("publickey") {
+            if (!files_only && by_agent().is_some())
+                || files
+                    .any(|file| session.userauth_pubkey_file(user, None, file, Some("")).is_ok())
+            {
+                return Ok(());
+            }
+            // A refused password ends the attempts, so every key must have had its turn first.
+            let certified =
+                |key: &PathBuf| Path::new(&format!("{}-cert.pub", key.display())).exists();
+            let keys_remain = options.identities.iter().any(certified)
+                || (files_only && std::env::var_os("SSH_AUTH_SOCK").is_some());
+            if keys_remain && self.login.password.is_some() {
+                let why = "a certificate or a key in ssh-agent is to be tried before the password";
+                return Err(Reason::NeedsSystemSsh.because(why));
+            }
         }
 
         let methods = session.auth_methods(user).unwrap_or_default().to_owned();
+        let usable = |method| methods.contains(method) && options.allows(method);
         let reason = match &self.login.password {
-            Some(password) if methods.contains("password") => {
+            Some(password) if usable("password") => {
                 session.userauth_password(user, password).ok();
                 Reason::PasswordRefused
             }
-            Some(password) if methods.contains("keyboard-interactive") => {
+            Some(password) if usable("keyboard-interactive") => {
                 session.userauth_keyboard_interactive(user, &mut Typist(Some(password))).ok();
                 Reason::PasswordRefused
             }

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use nix::unistd::{Uid, User};
 
 use super::matches_patterns;
@@ -15,18 +16,19 @@ const MAX_INCLUDE_DEPTH: usize = 16;
 
 const FOLLOWED: &str = "hostname user port identityfile identitiesonly userknownhostsfile \
     globalknownhostsfile stricthostkeychecking hostkeyalias hashknownhosts addressfamily \
-    kexalgorithms hostkeyalgorithms ciphers macs";
+    kexalgorithms hostkeyalgorithms ciphers macs challengeresponseauthentication \
+    kbdinteractiveauthentication passwordauthentication preferredauthentications \
+    pubkeyauthentication";
 
 /// These change neither which machine is reached nor whether it is trusted. Where one of them is
 /// what makes a login work, the built-in client's login fails and the system's ssh is tried.
-const HARMLESS: &str = "addkeystoagent batchmode challengeresponseauthentication checkhostip \
-    compression connectionattempts connecttimeout controlmaster controlpersist dynamicforward \
-    escapechar exitonforwardfailure fingerprinthash forwardagent forwardx11 forwardx11timeout \
-    forwardx11trusted gssapiauthentication gssapidelegatecredentials gssapikeyexchange \
-    gssapitrustdns ignoreunknown ipqos kbdinteractiveauthentication localforward loglevel \
-    numberofpasswordprompts passwordauthentication preferredauthentications protocol \
-    pubkeyauthentication remoteforward requesttty sendenv serveralivecountmax serveraliveinterval \
-    tcpkeepalive updatehostkeys usekeychain useroaming visualhostkey xauthlocation";
+const HARMLESS: &str = "addkeystoagent batchmode checkhostip compression connectionattempts \
+    connecttimeout controlmaster controlpersist dynamicforward escapechar exitonforwardfailure \
+    fingerprinthash forwardagent forwardx11 forwardx11timeout forwardx11trusted \
+    gssapiauthentication gssapidelegatecredentials gssapikeyexchange gssapitrustdns ignoreunknown \
+    ipqos localforward loglevel numberofpasswordprompts protocol remoteforward requesttty sendenv \
+    serveralivecountmax serveraliveinterval tcpkeepalive updatehostkeys usekeychain useroaming \
+    visualhostkey xauthlocation";
 
 /// The `Host` lines that an option stands under: its own, and those around each `Include`.
 type Scope = Vec<Arc<Vec<String>>>;
@@ -64,6 +66,18 @@ impl Resolved {
     pub fn is_any_of(&self, keyword: &str, values: &[&str]) -> bool {
         self.get(keyword)
             .is_some_and(|set| values.iter().any(|value| set.eq_ignore_ascii_case(value)))
+    }
+
+    /// Whether the user lets this way of logging in be tried, by its name in the protocol.
+    pub fn allows(&self, method: &str) -> bool {
+        let switches: &[&str] = match method {
+            "publickey" => &["pubkeyauthentication"],
+            "password" => &["passwordauthentication"],
+            _ => &["kbdinteractiveauthentication", "challengeresponseauthentication"],
+        };
+        let preferred = self.get("preferredauthentications");
+        preferred.is_none_or(|list| list.split(',').contains(&method))
+            && !switches.iter().any(|switch| self.is_any_of(switch, &["no", "false"]))
     }
 
     /// The name that the host's key is recorded under.
