@@ -41,7 +41,7 @@ pub fn start_agent(
                     (&*channel.socket).write_all(chunk).ok();
                 }
             }
-            None if let Some(failure) = transport.explain(&channel) => return Err(failure),
+            None if let Some(failure) = transport.explain(host, &channel) => return Err(failure),
             message => return greet(channel, message),
         }
     }

@@ -2,7 +2,8 @@
 
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
-use std::process::Command;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
 use super::own_fault;
@@ -16,6 +17,7 @@ pub struct Channel {
     pub socket: Arc<UnixStream>,
     pub reader: Reader<Shared>,
     process: Option<Tethered>,
+    watcher: Option<Child>,
 }
 
 /// Lets a reader and a writer share one descriptor, since there are thousands of hosts.
@@ -33,7 +35,7 @@ impl Channel {
         let (ours, theirs) = UnixStream::pair().map_err(own_fault)?;
         let socket = Arc::new(ours);
         let reader = Reader::new(Shared(Arc::clone(&socket)));
-        Ok((Self { transport, socket, reader, process: None }, theirs))
+        Ok((Self { transport, socket, reader, process: None, watcher: None }, theirs))
     }
 
     pub fn to_process(transport: &'static str, mut command: Command) -> Result<Self, HostFailure> {
@@ -49,8 +51,21 @@ impl Channel {
         Ok(channel)
     }
 
+    /// For a transport's process that has children. If the controller is killed, the kernel kills
+    /// only that process; a watcher then sees its input close, and kills the rest of the group.
+    pub fn watch_group(&mut self) -> Result<(), HostFailure> {
+        let Some(process) = &self.process else { return Ok(()) };
+        let mut watcher = Command::new("/bin/sh");
+        watcher.args(["-c", r#"read -r _; kill -s KILL -- "-$0""#, &process.pid().to_string()]);
+        watcher.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        self.watcher = Some(watcher.spawn().map_err(own_fault)?);
+        Ok(())
+    }
+
     /// Ends the transport's process, if there is one, and tells how it ended.
     pub fn close(&mut self) -> Option<Exit> {
+        // Waiting closes the watcher's input. It must act before the group's id can be reused.
+        self.watcher.take().map(|mut watcher| watcher.wait());
         self.process.take()?.end()
     }
 }

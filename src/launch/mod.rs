@@ -53,7 +53,7 @@ trait Transport {
     fn shell(&self, host: &Host, enter: &dyn Fn(Stage)) -> Result<Channel, HostFailure>;
 
     /// Says why a channel closed before the shell answered, if this transport's own words tell.
-    fn explain(&self, _channel: &Channel) -> Option<HostFailure> {
+    fn explain(&self, _host: &Host, _channel: &Channel) -> Option<HostFailure> {
         None
     }
 

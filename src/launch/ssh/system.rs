@@ -1,7 +1,9 @@
 //! The system's `ssh`, and what its messages mean.
 
+use std::collections::HashMap;
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
 use super::{Login, password};
 use crate::cluster::{Host, HostFailure, Reason};
@@ -13,6 +15,8 @@ const ACCEPT_NEW: &str = "-oStrictHostKeyChecking=accept-new";
 const CHANGED_KEY: [&str; 2] = ["REMOTE HOST IDENTIFICATION HAS CHANGED", "REVOKED HOST KEY"];
 /// ssh says this of a peer that it has no socket to, which means a proxy.
 const THROUGH_PROXY: &str = "UNKNOWN port 65535";
+/// How long a jump host that is under suspicion gets to answer.
+const GREETING: Duration = Duration::from_millis(1500);
 
 /// The first that ssh printed is the reason.
 const MESSAGES: [(&str, Reason); 14] = [
@@ -36,30 +40,78 @@ pub struct System {
     login: Login,
     /// `accept-new` came with OpenSSH 7.6.
     knows_accept_new: OnceLock<bool>,
+    /// Whether each of those under suspicion is silent.
+    jump_hosts: Mutex<HashMap<String, Arc<OnceLock<bool>>>>,
 }
 
 impl System {
     pub fn new(login: Login) -> Self {
-        Self { login, knows_accept_new: OnceLock::new() }
+        Self { login, knows_accept_new: OnceLock::new(), jump_hosts: Mutex::default() }
     }
 
     /// The option that lets in new keys, if the user allows that, but never a changed one.
-    fn host_key_option(&self, host: &Host) -> Option<&'static str> {
-        let resolved = |option: Option<&str>| {
-            let mut ssh = Command::new("ssh");
-            ssh.arg("-G").args(option).args(destination(host));
-            let printed = ssh.stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
-            printed.status.success().then(|| String::from_utf8_lossy(&printed.stdout).into_owned())
-        };
-        let lax = |config: String| config.lines().any(|line| line == "stricthostkeychecking false");
-        if !self.login.accept_new_host_keys && !resolved(None).is_some_and(lax) {
+    fn host_key_option(&self, host: &Host, settings: &Settings) -> Option<&'static str> {
+        let lax = settings.get("stricthostkeychecking") == Some("false");
+        if !self.login.accept_new_host_keys && !lax {
             return None;
         }
-        match self.knows_accept_new.get_or_init(|| resolved(Some(ACCEPT_NEW)).is_some()) {
+        match self.knows_accept_new.get_or_init(|| Settings::of(host, Some(ACCEPT_NEW)).is_some()) {
             true => Some(ACCEPT_NEW),
             // This lets a changed key through with a warning, and `vet` then refuses it.
             false => Some("-oStrictHostKeyChecking=no"),
         }
+    }
+
+    /// `refusal` lists the methods that the host takes.
+    fn has_tried_password(&self, host: &Host, refusal: &str) -> bool {
+        let Some(settings) = self.login.password.as_ref().and_then(|_| Settings::of(host, None))
+        else {
+            return false;
+        };
+        let tried = |method, switch| {
+            refusal.contains(method)
+                && settings.get(switch) == Some("yes")
+                && settings.get("preferredauthentications").is_none_or(|list| list.contains(method))
+        };
+        tried("password", "passwordauthentication")
+            || tried("keyboard-interactive", "kbdinteractiveauthentication")
+    }
+
+    /// A silent jump host and a silent host behind it get the same words from ssh. This greets
+    /// the first hop, once for all hosts behind it and with no login, and says if that is silent.
+    fn silent_jump_host(&self, host: &Host) -> Option<String> {
+        let hop = Settings::of(host, None)?.get("proxyjump")?.split(',').next()?.to_owned();
+        let mut verdicts = self.jump_hosts.lock().unwrap_or_else(PoisonError::into_inner);
+        let verdict = Arc::clone(verdicts.entry(hop.clone()).or_default());
+        drop(verdicts);
+        let greet = || {
+            let mut ssh = Command::new("ssh");
+            ssh.args(["-N", "-oBatchMode=yes", "-oLogLevel=INFO", "-oControlPath=none"]);
+            ssh.args(["-oPreferredAuthentications=none", "-oConnectTimeout=1", "--"]);
+            ssh.arg(format!("ssh://{}", hop.trim_start_matches("ssh://")));
+            let Ok(mut channel) = Channel::to_process("ssh", ssh) else { return false };
+            channel.socket.set_read_timeout(Some(GREETING)).ok();
+            channel.reader.next::<()>();
+            channel.reader.other_output.find("timed out").is_some()
+        };
+        verdict.get_or_init(greet).then(|| format!("the jump host {hop} does not answer"))
+    }
+}
+
+/// The options in force for a host, as `ssh -G` prints them.
+#[derive(Default)]
+struct Settings(String);
+
+impl Settings {
+    fn of(host: &Host, option: Option<&str>) -> Option<Self> {
+        let mut ssh = Command::new("ssh");
+        ssh.arg("-G").args(option).args(destination(host));
+        let printed = ssh.stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
+        printed.status.success().then(|| Self(String::from_utf8_lossy(&printed.stdout).into()))
+    }
+
+    fn get(&self, keyword: &str) -> Option<&str> {
+        self.0.lines().find_map(|line| line.strip_prefix(keyword)?.strip_prefix(' '))
     }
 }
 
@@ -72,13 +124,16 @@ fn destination(host: &Host) -> Vec<String> {
 impl Transport for System {
     fn shell(&self, host: &Host, enter: &dyn Fn(Stage)) -> Result<Channel, HostFailure> {
         enter(Stage::SystemSsh);
+        let settings = Settings::of(host, None).unwrap_or_default();
+        let jumps = settings.get("proxyjump").is_some();
         let mut ssh = Command::new("ssh");
         // No terminal, no forwarding, and no master connection that would outlive the run.
         ssh.args(["-T", "-a", "-x", "-oClearAllForwardings=yes", "-oControlMaster=no"]);
         // Just before our own deadline, so that ssh gets to say what it was waiting for.
-        let seconds = self.login.deadline.as_secs().saturating_sub(1).max(1);
+        let margin = if jumps { 2 } else { 1 };
+        let seconds = self.login.deadline.as_secs().saturating_sub(margin).max(1);
         ssh.args(["-oLogLevel=INFO", &format!("-oConnectTimeout={seconds}")]);
-        ssh.args(self.host_key_option(host));
+        ssh.args(self.host_key_option(host, &settings));
         match &self.login.password {
             Some(password) => {
                 password::offer_to(
@@ -90,10 +145,14 @@ impl Transport for System {
             None => drop(ssh.arg("-oBatchMode=yes").env("SSH_ASKPASS_REQUIRE", "never")),
         }
         ssh.args(destination(host)).arg(SHELL);
-        Channel::to_process("ssh", ssh)
+        let mut channel = Channel::to_process("ssh", ssh)?;
+        if jumps || settings.get("proxycommand").is_some() {
+            channel.watch_group()?;
+        }
+        Ok(channel)
     }
 
-    fn explain(&self, channel: &Channel) -> Option<HostFailure> {
+    fn explain(&self, host: &Host, channel: &Channel) -> Option<HostFailure> {
         let said = &channel.reader.other_output;
         let known = MESSAGES.iter().find_map(|(text, reason)| Some((said.find(text)?, reason)));
         let Some((line, reason)) = known else {
@@ -108,9 +167,10 @@ impl Transport for System {
             && !matches!(reason, Reason::Dropped | Reason::Silent);
         let reason = match reason {
             _ if own_to_proxy => Reason::ProxyFailed,
-            Reason::LoginRefused if self.login.password.is_some() && line.contains("password") => {
-                Reason::PasswordRefused
+            Reason::Silent if let Some(evidence) = self.silent_jump_host(host) => {
+                return Some(Reason::ProxyFailed.because(evidence));
             }
+            Reason::LoginRefused if self.has_tried_password(host, line) => Reason::PasswordRefused,
             reason => reason.clone(),
         };
         Some(reason.because(line))
