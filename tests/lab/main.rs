@@ -1,0 +1,31 @@
+//! The real binary against real sshd. See README.md.
+
+mod endings;
+mod host_keys;
+mod links;
+mod login;
+mod login_faults;
+mod passwords;
+#[path = "../support/mod.rs"]
+mod support;
+mod upload;
+
+use support::Lab;
+
+/// The built-in client, and the system's ssh.
+const CLIENTS: [&str; 2] = ["ssh2", "ssh"];
+
+/// A command line for all of the lab's nodes, unless `flags` names hosts.
+fn commdiag(lab: &Lab, command: &str, flags: &str) -> String {
+    let all = format!("-H {}", lab.nodes.join(","));
+    let hosts = if flags.contains("-H ") { "" } else { &all };
+    format!("commdiag {command} --backend tcp --format json {hosts} {flags}")
+}
+
+fn init_check(lab: &Lab, flags: &str) -> support::Outcome {
+    lab.run(&commdiag(lab, "init-check", flags))
+}
+
+fn ssh_config(lab: &Lab, text: &str) {
+    lab.on("login", &format!("cat >.ssh/config <<'END'\n{text}\nEND"));
+}
