@@ -55,7 +55,8 @@ pub struct Fleet {
     clock: Clock,
     states: Vec<State>,
     queue: VecDeque<(HostId, Host)>,
-    notes: (Sender<(HostId, Note)>, Receiver<(HostId, Note)>),
+    post: Sender<(HostId, Note)>,
+    notes: Receiver<(HostId, Note)>,
     events: VecDeque<(HostId, HostEvent)>,
     next_sweep: Duration,
     last_beat: Instant,
@@ -64,12 +65,14 @@ pub struct Fleet {
 impl Fleet {
     pub fn launch(hosts: Vec<Host>, launcher: Launcher, clock: Clock) -> Self {
         crate::process::raise_open_files_limit();
+        let (post, notes) = mpsc::channel();
         Self {
             launcher: Arc::new(launcher),
             clock,
             states: hosts.iter().map(|_| State::Queued).collect(),
             queue: (0..).map(HostId).zip(hosts).collect(),
-            notes: mpsc::channel(),
+            post,
+            notes,
             events: VecDeque::new(),
             next_sweep: Duration::ZERO,
             last_beat: Instant::now(),
@@ -114,7 +117,7 @@ impl Fleet {
             self.sweep();
         }
         if self.events.is_empty() {
-            let note = self.notes.1.recv_timeout(SWEEP);
+            let note = self.notes.recv_timeout(SWEEP);
             self.clock.advance()?;
             if let Ok((host, note)) = note {
                 self.take(host, note);
@@ -191,7 +194,7 @@ impl Fleet {
             let deadline = now + self.launcher.deadline;
             self.states[id.0] =
                 State::Connecting { stage: Stage::Resolving, entered: now, deadline };
-            let (launcher, notes) = (Arc::clone(&self.launcher), self.notes.0.clone());
+            let (launcher, notes) = (Arc::clone(&self.launcher), self.post.clone());
             let tend = move || tend(&launcher, &host, &|note| drop(notes.send((id, note))));
             if let Err(error) = thread::Builder::new().spawn(tend) {
                 self.dismiss(id, own_fault(error));
@@ -207,7 +210,7 @@ impl Fleet {
         let deadline = Instant::now() + PARTING;
         while remaining > 0
             && let Some(left) = deadline.checked_duration_since(Instant::now())
-            && let Ok((host, note)) = self.notes.1.recv_timeout(left)
+            && let Ok((host, note)) = self.notes.recv_timeout(left)
         {
             if matches!(note, Note::Down(_)) && is_up(&&self.states[host.0]) {
                 self.states[host.0] = State::Down;
