@@ -125,7 +125,7 @@ fn refuse_shared_addresses(record: &mut Record) {
     let shared = seats.extract_if(.., |_, seat| owners[&key(seat)] > 1).collect_vec();
     shared.iter().for_each(|(rank, _)| record.ranks[rank.0].phase = Phase::Device);
     for seat in shared.iter().map(|(_, seat)| seat).unique_by(|seat| (seat.host, seat.rail)) {
-        let DeviceChoice::Interface { name, address, .. } = &seat.device;
+        let DeviceChoice::Interface { name, address, .. } = &seat.device else { continue };
         let what = format!("{name} has the address {address}, and so has another host");
         let fix = "Choose the interface that joins the hosts with --iface, or give each host an address of its own.";
         record.troubles.push(

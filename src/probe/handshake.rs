@@ -9,7 +9,7 @@ use super::Session;
 use super::jobs::Outcome;
 use crate::diagnose::{Breakdown, Inquiry, ring_of};
 use crate::launch::Halt;
-use crate::protocol::{CommId, Membership, Phase, Step};
+use crate::protocol::{CommId, Meeting, Membership, Phase, Step};
 use crate::units::{Link, Rank};
 
 /// Each attempt leaves out the ranks that the one before showed to be at fault.
@@ -52,13 +52,20 @@ impl Session<'_> {
             })
             .collect();
 
-        let deadlines = self.deadlines;
+        let (deadlines, seed) = (self.deadlines, fastrand::u64(..));
         let join = |member, size, id: &CommId| {
             let patience = deadlines.handshake_patience(size);
-            Step::Join(Membership { id: id.clone(), member, size, root: ROOT, patience })
+            Step::Join(Membership {
+                meeting: Meeting::Id(id.clone()),
+                seed,
+                member,
+                size,
+                root: ROOT,
+                patience,
+            })
         };
         let steps: [&dyn Fn(usize, usize, &CommId) -> Step; 3] =
-            [&join, &|_, _, _| Step::Verify, &|_, _, _| Step::Destroy];
+            [&join, &|_, _, _| Step::Verify { all_collectives: false }, &|_, _, _| Step::Destroy];
         let mut breakdowns = Vec::new();
         for step in steps {
             self.progress.advance(1);

@@ -10,7 +10,7 @@ use super::deadlines::Deadlines;
 use super::session::News;
 use crate::diagnose::RankFault;
 use crate::launch::Halt;
-use crate::protocol::{Answer, CommId, Fault, FaultKind, FromRank, Phase, Step, ToRank};
+use crate::protocol::{Answer, CommId, Fault, FromRank, Phase, Step, ToRank};
 use crate::units::Rank;
 
 const LOOK_AT_DEADLINES: Duration = Duration::from_millis(20);
@@ -59,7 +59,13 @@ impl Session<'_> {
             ranks.into_iter().filter(|&rank| self.record.is_fit(rank) && !self.is_running(rank));
         let job = |rank: Rank| {
             let device = self.record.topology.seats[&rank].device.clone();
-            vec![(rank, vec![Step::Load(self.record.backend), Step::Open(device)])]
+            vec![(
+                rank,
+                vec![
+                    Step::Load { backend: self.record.backend, library: None },
+                    Step::Open(device),
+                ],
+            )]
         };
         let jobs = idle.map(job).collect();
         self.run_jobs(jobs).map(drop)
@@ -134,7 +140,7 @@ impl Session<'_> {
                 part.answers.push(answer);
                 took
             }
-            FromRank::Failed(fault) if fault.kind == FaultKind::Own => {
+            FromRank::Failed(fault) if fault.kind.is_own() => {
                 self.convict(rank, RankFault::Failed(fault));
                 return self.end(board, rank, Ending::Lost);
             }

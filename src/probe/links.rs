@@ -8,7 +8,7 @@ use super::Session;
 use super::jobs::Outcome;
 use crate::diagnose::{Care, Inquiry, LinkFault, Measurement};
 use crate::launch::Halt;
-use crate::protocol::{Answer, FaultKind, Membership, Phase, Step};
+use crate::protocol::{Answer, FaultKind, Meeting, Membership, Phase, Step};
 use crate::units::{Link, Rank, Seconds};
 
 /// The receiver makes the id, so that only the sender has to connect.
@@ -68,8 +68,14 @@ impl Session<'_> {
         let (patience, sampling) =
             (self.deadlines.link_patience(care), self.deadlines.sampling(care));
         let job = |(link, id): (Link, Option<_>)| {
-            let receiver =
-                Membership { id: id?, member: RECEIVER, size: 2, root: RECEIVER, patience };
+            let receiver = Membership {
+                meeting: Meeting::Id(id?),
+                seed: fastrand::u64(..),
+                member: RECEIVER,
+                size: 2,
+                root: RECEIVER,
+                patience,
+            };
             let sender = Membership { member: SENDER, ..receiver.clone() };
             let receive = vec![Step::Join(receiver), Step::Receive(sampling), Step::Destroy];
             let send = vec![Step::Join(sender), Step::Send(sampling), Step::Destroy];

@@ -1,5 +1,6 @@
 //! The messages between controller, agent and rank, and how they are framed.
 
+mod device;
 mod facts;
 mod frame;
 mod rank;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use device::*;
 pub use facts::*;
 pub use frame::{Reader, send};
 pub use rank::*;

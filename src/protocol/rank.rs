@@ -6,7 +6,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Inventory, Library, Transport};
 use crate::units::Bandwidth;
+
+/// Names a private folder of the rank's own, which its agent removes.
+pub const SCRATCH_VARIABLE: &str = "COMMDIAG_SCRATCH";
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -29,12 +33,18 @@ pub enum FromRank {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Step {
-    Load(BackendKind),
+    Load {
+        backend: BackendKind,
+        library: Option<String>,
+    },
+    Discover,
     Open(DeviceChoice),
     CreateId,
     Join(Membership),
     /// Move known data through every member, and check it.
-    Verify,
+    Verify {
+        all_collectives: bool,
+    },
     /// Measure from one member of a pair to the other.
     Send(Sampling),
     Receive(Sampling),
@@ -44,11 +54,11 @@ pub enum Step {
 impl Step {
     pub fn phase(&self) -> Phase {
         match self {
-            Self::Load(_) => Phase::Load,
-            Self::Open(_) => Phase::Device,
+            Self::Load { .. } => Phase::Load,
+            Self::Discover | Self::Open(_) => Phase::Device,
             Self::CreateId => Phase::Rendezvous,
             Self::Join(_) => Phase::Init,
-            Self::Verify => Phase::FirstTransfer,
+            Self::Verify { .. } => Phase::FirstTransfer,
             Self::Send(_) | Self::Receive(_) => Phase::Measure,
             Self::Destroy => Phase::Destroy,
         }
@@ -59,8 +69,14 @@ impl Step {
 #[serde(rename_all = "kebab-case")]
 pub enum Answer {
     Done,
+    Loaded(Option<Library>),
+    Found(Inventory),
     Opened(Opened),
     Id(CommId),
+    /// The checks that this library or chip cannot run, each with the reason.
+    Verified {
+        skipped: Vec<String>,
+    },
     Sent(Sent),
     Received(Received),
 }
@@ -101,12 +117,16 @@ impl fmt::Display for Phase {
 #[serde(rename_all = "kebab-case")]
 pub enum BackendKind {
     Tcp,
+    Nccl,
+    Hccl,
 }
 
 impl fmt::Display for BackendKind {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Self::Tcp => "tcp",
+            Self::Nccl => "nccl",
+            Self::Hccl => "hccl",
         })
     }
 }
@@ -114,7 +134,15 @@ impl fmt::Display for BackendKind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum DeviceChoice {
-    Interface { name: String, address: IpAddr, streams: usize },
+    Interface {
+        name: String,
+        address: IpAddr,
+        streams: usize,
+    },
+    /// By position among the devices that the rank can see.
+    Accelerator {
+        index: usize,
+    },
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -125,14 +153,29 @@ pub struct Opened {
 
 /// What the members of a communicator need to find each other. Only its backend can read it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CommId(pub Vec<u8>);
+pub struct CommId {
+    pub bytes: Vec<u8>,
+    /// Where the root listens, if the id gives that away. Never connect to it: that can end it.
+    pub address: Option<IpAddr>,
+}
+
+/// How the members of a communicator find each other.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Meeting {
+    Id(CommId),
+    /// The path of a rank table on this host.
+    RankTable(String),
+}
 
 /// A rank's number within one communicator.
 pub type Member = usize;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Membership {
-    pub id: CommId,
+    pub meeting: Meeting,
+    /// Differs for each communicator, so that data left from an earlier one cannot pass.
+    pub seed: u64,
     pub member: Member,
     pub size: usize,
     /// The member that made the id.
@@ -150,12 +193,14 @@ pub struct Sampling {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sent {
     pub latency: Duration,
+    pub transport: Option<Transport>,
     pub cpu: CpuLoad,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Received {
     pub rate: Bandwidth,
+    pub transport: Option<Transport>,
     pub noisy: bool,
     pub cpu: CpuLoad,
 }
@@ -177,6 +222,8 @@ pub struct Fault {
     pub kind: FaultKind,
     pub message: String,
     pub peer: Option<Member>,
+    /// The first lines of the library's log that bear on it.
+    pub log: Vec<String>,
 }
 
 /// Ordered by how much each says about the cause.
@@ -189,16 +236,27 @@ pub enum FaultKind {
     PeerAbsent,
     /// A connection stood, but data stopped moving.
     Stalled,
+    /// The library reported an error that may lie here, in a peer, or between them.
+    Reported,
     /// This rank could not connect to a peer.
     Connect,
     Corrupt,
     /// The fault is in this rank, whatever its peers do.
     Own,
+    LibraryNotFound,
+    /// The driver is dead or missing, or shows no device.
+    NoDevice,
+}
+
+impl FaultKind {
+    pub fn is_own(self) -> bool {
+        self >= Self::Own
+    }
 }
 
 impl Fault {
     pub fn new(kind: FaultKind, message: impl ToString) -> Self {
-        Self { kind, message: message.to_string(), peer: None }
+        Self { kind, message: message.to_string(), peer: None, log: Vec::new() }
     }
 
     pub fn own(message: impl ToString) -> Self {
