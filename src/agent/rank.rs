@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 use std::time::Instant;
@@ -60,18 +61,29 @@ struct RankState {
 impl RankState {
     fn take(&mut self, step: Step) -> Result<Answer, Fault> {
         match step {
-            Step::Load(kind) => self.backend = Some(backend::load(kind)?),
+            Step::Load { backend, library } => {
+                let backend = backend::load(backend, library.as_deref().map(Path::new))?;
+                return Ok(Answer::Loaded(self.backend.insert(backend).library()));
+            }
+            Step::Discover => return ready(&mut self.backend)?.discover().map(Answer::Found),
             Step::Open(choice) => {
                 let device = ready(&mut self.backend)?.open(choice)?;
                 return Ok(Answer::Opened(self.device.insert(device).describe()));
             }
-            Step::CreateId => return ready(&mut self.device)?.create_id().map(Answer::Id),
+            Step::CreateId => {
+                let id = match &mut self.device {
+                    Some(device) => device.create_id(),
+                    None => ready(&mut self.backend)?.create_id(),
+                };
+                return id.map(Answer::Id);
+            }
             Step::Join(membership) => {
                 self.joined = Some((ready(&mut self.device)?.join(&membership)?, membership));
             }
-            Step::Verify => {
+            Step::Verify { all_collectives } => {
                 let (communicator, membership) = ready(&mut self.joined)?;
-                checks::verify(communicator.as_mut(), membership)?;
+                let skipped = checks::verify(communicator.as_mut(), membership, all_collectives)?;
+                return Ok(Answer::Verified { skipped });
             }
             Step::Send(sampling) => {
                 return ready(&mut self.joined)?.0.send_to_peer(sampling).map(Answer::Sent);

@@ -1,20 +1,38 @@
 //! What a rank needs from a communication stack. Only rank processes run this code.
 
+mod collective;
 pub mod payload;
 mod sampler;
 mod tcp;
 
-use crate::protocol::{
-    BackendKind, CommId, DeviceChoice, Fault, Member, Membership, Opened, Received, Sampling, Sent,
-};
+use std::path::Path;
 
-pub fn load(kind: BackendKind) -> Result<Box<dyn Backend>, Fault> {
+use crate::protocol::{
+    BackendKind, CommId, DeviceChoice, Fault, Inventory, Library, Membership, Opened, Received,
+    Sampling, Sent,
+};
+pub use collective::{Collective, Element, Outcome};
+
+/// `library` is the file or folder that the user named, if any.
+pub fn load(kind: BackendKind, library: Option<&Path>) -> Result<Box<dyn Backend>, Fault> {
     match kind {
         BackendKind::Tcp => Ok(Box::new(tcp::Tcp)),
+        _ => Err(Fault::own(format!("cannot load {library:?}"))),
     }
 }
 
 pub trait Backend {
+    fn library(&self) -> Option<Library>;
+
+    /// Opens no device, so that it cannot disturb a running job.
+    fn discover(&mut self) -> Result<Inventory, Fault>;
+
+    /// An id made with no device open, which shows the address that the library chooses.
+    fn create_id(&mut self) -> Result<CommId, Fault> {
+        Err(Fault::own("this backend needs an open device to make an id"))
+    }
+
+    /// The device and its communicators belong to the calling thread.
     fn open(&mut self, device: DeviceChoice) -> Result<Box<dyn Device>, Fault>;
 }
 
@@ -29,11 +47,15 @@ pub trait Device {
 
 /// Calls may block for ever, as the vendors' do. The controller has the deadline.
 pub trait Communicator {
-    fn broadcast(&mut self, data: &mut [u8], root: Member) -> Result<(), Fault>;
-
-    fn all_reduce_sum(&mut self, values: &mut [i32]) -> Result<(), Fault>;
-
-    fn all_gather(&mut self, own: &[u8], all: &mut [u8]) -> Result<(), Fault>;
+    /// The slices have the lengths that [`Collective::sizes`] gives. Whatever `output` holds
+    /// beforehand stays wherever the operation fails to write.
+    fn run(
+        &mut self,
+        collective: Collective,
+        element: Element,
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Result<Outcome, Fault>;
 
     /// In a communicator of two: sends until the other member has its measurement.
     fn send_to_peer(&mut self, sampling: Sampling) -> Result<Sent, Fault>;

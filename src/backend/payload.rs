@@ -4,15 +4,10 @@ use std::fmt::Display;
 
 use itertools::Itertools;
 
-use crate::protocol::{CommId, Fault, FaultKind};
+use crate::protocol::{Fault, FaultKind};
 
 /// Fills a buffer before a receive, so that one which never happened cannot pass.
 pub const POISON: u8 = 0xa5;
-
-/// Differs for each communicator, so that data left from an earlier one cannot pass.
-pub fn seed(id: &CommId) -> u64 {
-    id.0.iter().fold(0, |seed: u64, &byte| seed.wrapping_mul(257).wrapping_add(byte.into()))
-}
 
 /// The same bytes on every CPU type, and incompressible.
 pub fn generate(seed: u64, length: usize) -> Vec<u8> {

@@ -31,6 +31,8 @@ pub struct Inventory {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Accelerator {
+    /// What opens it. A device that is left out keeps its index, so this may exceed the position.
+    pub index: usize,
     /// The number that nvidia-smi, hccn_tool and rank tables use.
     pub physical: usize,
     /// The value of the backend's visible-devices variable that shows this device alone.

@@ -14,7 +14,9 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, Communicator, Device};
-use crate::protocol::{CommId, DeviceChoice, Fault, Membership, Opened};
+use crate::protocol::{
+    CommId, DeviceChoice, Fault, Inventory, Library, Meeting, Membership, Opened,
+};
 use endpoint::Endpoint;
 use listener::{Listener, Token};
 use ring::Ring;
@@ -22,8 +24,18 @@ use ring::Ring;
 pub struct Tcp;
 
 impl Backend for Tcp {
+    fn library(&self) -> Option<Library> {
+        None
+    }
+
+    fn discover(&mut self) -> Result<Inventory, Fault> {
+        Err(Fault::own("the tcp backend has no accelerators"))
+    }
+
     fn open(&mut self, device: DeviceChoice) -> Result<Box<dyn Device>, Fault> {
-        let DeviceChoice::Interface { name, address, streams } = device;
+        let DeviceChoice::Interface { name, address, streams } = device else {
+            return Err(Fault::own("the tcp backend needs an interface"));
+        };
         let endpoint = Endpoint::open(&name, address)?;
         Ok(Box::new(TcpDevice { endpoint, streams, as_root: None }))
     }
@@ -52,11 +64,16 @@ impl Device for TcpDevice {
         let mut token = Token::default();
         getrandom::fill(&mut token).map_err(Fault::own)?;
         let listener = self.as_root.insert(Listener::open(&self.endpoint, token)?);
-        serde_json::to_vec(&Id { root: listener.address, token }).map(CommId).map_err(Fault::own)
+        let bytes =
+            serde_json::to_vec(&Id { root: listener.address, token }).map_err(Fault::own)?;
+        Ok(CommId { bytes, address: Some(listener.address.ip()) })
     }
 
     fn join(&mut self, membership: &Membership) -> Result<Box<dyn Communicator>, Fault> {
-        let id: Id = serde_json::from_slice(&membership.id.0).map_err(Fault::own)?;
+        let Meeting::Id(id) = &membership.meeting else {
+            return Err(Fault::own("only HCCL can meet by a rank table"));
+        };
+        let id: Id = serde_json::from_slice(&id.bytes).map_err(Fault::own)?;
         let listener = match self.as_root.take() {
             Some(listener) => listener,
             None => Listener::open(&self.endpoint, id.token)?,

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use super::endpoint::{Endpoint, Wire};
 use super::listener::{ADDRESS_BYTES, Guest, Listener, Purpose, decode_address, encode_address};
 use super::stream;
-use crate::backend::{Communicator, payload};
+use crate::backend::{Collective, Communicator, Element, Outcome, payload};
 use crate::protocol::{Fault, FaultKind, Member, Membership, Received, Sampling, Sent};
 use crate::units::Seconds;
 
@@ -134,37 +134,69 @@ impl Ring {
     /// One round in which every member adds its part, and one that shares the result.
     fn collect(&mut self, data: &mut [u8], add: impl Fn(usize, &mut [u8])) -> Result<(), Fault> {
         self.pass_round(data, self.of.root, add)?;
-        self.broadcast(data, self.of.root)
-    }
-}
-
-impl Communicator for Ring {
-    fn broadcast(&mut self, data: &mut [u8], root: Member) -> Result<(), Fault> {
-        self.pass_round(data, root, |_, _| {})
+        self.pass_round(data, self.of.root, |_, _| {})
     }
 
-    fn all_reduce_sum(&mut self, values: &mut [i32]) -> Result<(), Fault> {
-        let mut bytes: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
-        self.collect(&mut bytes, |offset, chunk| {
-            for (sum, own) in chunk.as_chunks_mut().0.iter_mut().zip(&values[offset / 4..]) {
-                *sum = i32::from_le_bytes(*sum).wrapping_add(*own).to_le_bytes();
+    /// Every member's 32-bit integers, added up.
+    fn sum(&mut self, own: &[u8]) -> Result<Vec<u8>, Fault> {
+        let mut sums = own.to_vec();
+        self.collect(&mut sums, |offset, chunk| {
+            for (sum, term) in chunk.as_chunks_mut().0.iter_mut().zip(own[offset..].as_chunks().0) {
+                *sum =
+                    i32::from_le_bytes(*sum).wrapping_add(i32::from_le_bytes(*term)).to_le_bytes();
             }
         })?;
-        for (value, sum) in values.iter_mut().zip(bytes.as_chunks().0) {
-            *value = i32::from_le_bytes(*sum);
-        }
-        Ok(())
+        Ok(sums)
     }
 
-    fn all_gather(&mut self, own: &[u8], all: &mut [u8]) -> Result<(), Fault> {
+    /// Every member's bytes, in the members' order.
+    fn gather(&mut self, own: &[u8]) -> Result<Vec<u8>, Fault> {
         let slot = self.of.member * own.len();
         let add = |offset: usize, chunk: &mut [u8]| {
             for at in slot.max(offset)..(slot + own.len()).min(offset + chunk.len()) {
                 chunk[at - offset] = own[at - slot];
             }
         };
-        add(0, all);
-        self.collect(all, add)
+        let mut all = vec![payload::POISON; own.len() * self.of.size];
+        add(0, &mut all);
+        self.collect(&mut all, add)?;
+        Ok(all)
+    }
+}
+
+impl Communicator for Ring {
+    fn run(
+        &mut self,
+        collective: Collective,
+        element: Element,
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Result<Outcome, Fault> {
+        // To a socket they are the same bytes as integers, and each would cost two more rounds.
+        if matches!(element, Element::Float32 | Element::Bfloat16) {
+            return Ok(Outcome::Needless);
+        }
+        let (member, share) = (self.of.member, collective.share(input.len(), self.of.size));
+        let share_of = |member: Member, all: &[u8]| all[member * share..][..share].to_vec();
+        let result = match collective {
+            Collective::Broadcast { root } => {
+                let mut data = input.to_vec();
+                self.pass_round(&mut data, root, |_, _| {})?;
+                data
+            }
+            Collective::AllReduce | Collective::Reduce { .. } => self.sum(input)?,
+            Collective::ReduceScatter => share_of(member, &self.sum(input)?),
+            Collective::AllGather => self.gather(input)?,
+            Collective::AllToAll => {
+                let inputs = self.gather(input)?;
+                inputs.chunks(input.len().max(1)).flat_map(|row| share_of(member, row)).collect()
+            }
+            Collective::Ring => {
+                share_of(self.after(member, self.of.size - 1), &self.gather(input)?)
+            }
+        };
+        output.copy_from_slice(&result);
+        Ok(Outcome::Ran)
     }
 
     fn send_to_peer(&mut self, sampling: Sampling) -> Result<Sent, Fault> {

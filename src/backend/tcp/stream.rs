@@ -26,7 +26,7 @@ pub fn send(
     of: &Membership,
     sampling: Sampling,
 ) -> Result<Sent, Fault> {
-    let pattern = payload::generate(payload::seed(&of.id), PATTERN_BYTES);
+    let pattern = payload::generate(of.seed, PATTERN_BYTES);
     let mut round_trips = Vec::new();
     for _ in 0..ROUND_TRIPS {
         let began = Instant::now();
@@ -38,7 +38,7 @@ pub fn send(
     let patience = of.patience + sampling.longest;
     let ends = on_each(streams, |stream| flood(&stream.with_patience(patience)?, &pattern))?;
     let latency = median(round_trips).unwrap_or_default() / 2;
-    Ok(Sent { latency, cpu: ends.into_iter().max().unwrap_or_default() })
+    Ok(Sent { transport: None, latency, cpu: ends.into_iter().max().unwrap_or_default() })
 }
 
 /// Sends the pattern over and over, until the receiver hangs up.
@@ -69,7 +69,7 @@ pub fn receive(
     of: &Membership,
     sampling: Sampling,
 ) -> Result<Received, Fault> {
-    let pattern = payload::generate(payload::seed(&of.id), PATTERN_BYTES);
+    let pattern = payload::generate(of.seed, PATTERN_BYTES);
     for _ in 0..ROUND_TRIPS {
         control.read(&mut [0])?;
         control.write(&[0])?;
@@ -86,7 +86,12 @@ pub fn receive(
         Ok((drain(&stream, &pattern, count)?, meter.load()))
     })?;
     let (Reading { rate, noisy }, _) = *ends.first().ok_or_else(|| Fault::own("has no stream"))?;
-    Ok(Received { rate, noisy, cpu: ends.iter().map(|&(_, load)| load).max().unwrap_or_default() })
+    Ok(Received {
+        transport: None,
+        rate,
+        noisy,
+        cpu: ends.iter().map(|&(_, load)| load).max().unwrap_or_default(),
+    })
 }
 
 fn drain(
