@@ -12,6 +12,7 @@ mod launch;
 mod probe;
 mod process;
 mod protocol;
+mod rank_table;
 mod report;
 mod text;
 mod units;

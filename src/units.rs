@@ -24,6 +24,11 @@ impl Link {
     pub fn reversed(self) -> Self {
         Self { from: self.to, to: self.from }
     }
+
+    /// The same for both directions.
+    pub fn pair(self) -> Self {
+        self.min(self.reversed())
+    }
 }
 
 /// Payload bytes per second.
@@ -33,6 +38,18 @@ pub struct Bandwidth(pub u64);
 impl Bandwidth {
     pub fn of(bytes: u64, time: Duration) -> Self {
         Self((bytes as f64 / time.as_secs_f64()) as u64)
+    }
+
+    pub fn of_megabits(megabits_per_second: u64) -> Self {
+        Self(megabits_per_second.saturating_mul(125_000))
+    }
+
+    /// In bytes, as nccl-tests and hccl_test count. `Display` counts bits, as networks do.
+    pub fn in_bytes(self) -> String {
+        match self.0 as f64 {
+            bytes if bytes >= 1e9 => format!("{:.2} GB/s", bytes / 1e9),
+            bytes => format!("{:.1} MB/s", bytes / 1e6),
+        }
     }
 
     /// How far this rate falls short of `other`, as a fraction of `other`.
@@ -82,4 +99,10 @@ pub fn median<T: PartialOrd + Copy>(values: impl IntoIterator<Item = T>) -> Opti
     let mut values: Vec<T> = values.into_iter().collect();
     values.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
     values.get(values.len() / 2).copied()
+}
+
+/// The commonest value. A tie goes to the greatest.
+pub fn mode<T: Ord + std::hash::Hash>(values: impl IntoIterator<Item = T>) -> Option<T> {
+    let counts = itertools::Itertools::counts(values.into_iter());
+    counts.into_iter().map(|(value, count)| (count, value)).max().map(|(_, value)| value)
 }

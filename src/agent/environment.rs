@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, Stdio};
 
+use super::ascend;
 use super::output::Output;
 use crate::process::Tethered;
 use crate::protocol::{Assignment, Preparation, ScriptFailure, Setting, Source, Value};
@@ -21,18 +22,22 @@ const SECRET: [&str; 9] =
     ["TOKEN", "SECRET", "PASS", "PWD", "KEY", "CREDENTIAL", "AUTH", "COOKIE", "PRIVATE"];
 /// The shell sets these by itself.
 const SHELL_OWN: [&str; 4] = ["_", "SHLVL", "PWD", "OLDPWD"];
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 const LONGEST_VALUE: usize = 4096;
 
 /// Prints the script's status, the variables, and an empty field to end them. The script sees no
-/// arguments: conda's `activate` would take one for the name of an environment.
+/// arguments: conda's `activate` would take one for the name of an environment. CANN's own script
+/// follows, unless something has set CANN up already.
 ///
 /// Standard input closes when the agent ends, even by SIGKILL. A watcher then kills what the
 /// script has started. It is nobody's child, so a `wait` in the script does not wait for it.
 const SOURCE_AND_PRINT: &str = r#"exec 3<&0 </dev/null
 ( { read -r _; kill -s KILL 0; } <&3 >/dev/null 2>&1 & ); exec 3<&-
-commdiag_script=$1; shift
-. "$commdiag_script" >&2
-printf '%s\0' "$?"; unset commdiag_script; /usr/bin/env -0 && printf '\0'"#;
+commdiag_script=$1 commdiag_cann=$2; shift 2
+[ -z "$commdiag_script" ] || . "$commdiag_script" >&2
+printf '%s\0' "$?"
+[ -z "$commdiag_cann" ] || [ -n "${ASCEND_HOME_PATH-}" ] || . "$commdiag_cann" >&2
+unset commdiag_script commdiag_cann; /usr/bin/env -0 && printf '\0'"#;
 
 pub struct Prepared {
     pub environment: Environment,
@@ -42,20 +47,25 @@ pub struct Prepared {
 
 /// Starts the script, if there is one. The closure waits for it, and may run on another thread.
 pub fn prepare(
-    Preparation { script, assignments }: Preparation,
+    Preparation { backend, script, assignments }: Preparation,
 ) -> (Option<Tethered>, impl FnOnce() -> Result<Prepared, ScriptFailure> + Send) {
+    let (cann, driver) = if ascend::is_wanted(backend) {
+        (ascend::script(), ascend::driver_folders())
+    } else {
+        Default::default()
+    };
     let mut shell = None;
-    let running = script.map(|script| {
-        let started = start_script(&script).map(|(child, variables, output)| {
+    let running = script.clone().or(cann.clone()).map(|name| {
+        let started = start_script(script.as_deref(), cann).map(|(child, variables, output)| {
             shell = Some(child);
             (variables, output)
         });
-        (script, started)
+        (name, started)
     });
     let finish = move || {
         let host: Environment = std::env::vars_os().collect();
         let Some((script, started)) = running else {
-            return Ok(layer(&host, host.clone(), assignments, None));
+            return Ok(layer(&host, host.clone(), assignments, driver, None));
         };
         let failure = |problem: String, output| ScriptFailure { script, problem, output };
         let (variables, output) = match started {
@@ -67,12 +77,12 @@ pub fn prepare(
         };
         let complaint = (status != "0")
             .then(|| failure(format!("returned status {status}"), output.last_words()));
-        Ok(layer(&host, sourced, assignments, complaint))
+        Ok(layer(&host, sourced, assignments, driver, complaint))
     };
     (shell, finish)
 }
 
-fn start_script(script: &str) -> io::Result<(Tethered, ChildStdout, Output)> {
+fn readable(script: &str) -> io::Result<PathBuf> {
     let path = match (script.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),
         _ => PathBuf::from(script),
@@ -81,11 +91,20 @@ fn start_script(script: &str) -> io::Result<(Tethered, ChildStdout, Output)> {
         return Err(io::ErrorKind::IsADirectory.into());
     }
     nix::unistd::access(&path, nix::unistd::AccessFlags::R_OK)?;
+    Ok(path)
+}
+
+fn start_script(
+    script: Option<&str>,
+    cann: Option<String>,
+) -> io::Result<(Tethered, ChildStdout, Output)> {
+    let path = script.map(readable).transpose()?.unwrap_or_default();
     let (output, pipe) = Output::capture()?;
     // Ascend's set_env.sh needs bash. Without --norc, bash may read .bashrc a second time.
     let bash = Path::new("/bin/bash").exists();
     let mut command = Command::new(if bash { "/bin/bash" } else { "/bin/sh" });
-    command.args(bash.then_some("--norc")).args(["-c", SOURCE_AND_PRINT, "sh"]).arg(path);
+    command.args(bash.then_some("--norc")).args(["-c", SOURCE_AND_PRINT, "sh"]);
+    command.arg(path).arg(cann.unwrap_or_default());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(pipe);
     let mut child = Tethered::spawn(command)?;
     let variables = child.0.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
@@ -110,6 +129,7 @@ fn layer(
     host: &Environment,
     mut environment: Environment,
     assignments: Vec<Assignment>,
+    driver_folders: Vec<PathBuf>,
     complaint: Option<ScriptFailure>,
 ) -> Prepared {
     let mut histories: BTreeMap<String, Vec<Value>> = BTreeMap::new();
@@ -130,6 +150,14 @@ fn layer(
     for Assignment { name, value, source } in assignments {
         record(name.as_ref(), value.as_ref(), source);
         environment.insert(name.into(), value.into());
+    }
+    let listed = environment.get(OsStr::new(LIBRARY_PATH)).filter(|list| !list.is_empty());
+    let listed: Vec<PathBuf> = listed.iter().flat_map(std::env::split_paths).collect();
+    if driver_folders.iter().any(|folder| !listed.contains(folder))
+        && let Ok(list) = std::env::join_paths(listed.iter().chain(&driver_folders))
+    {
+        record(LIBRARY_PATH.as_ref(), &list, Source::Commdiag);
+        environment.insert(LIBRARY_PATH.into(), list);
     }
     let settings = histories.into_iter().filter_map(|(name, mut history)| {
         let value =

@@ -7,6 +7,7 @@ use std::path::Path;
 use nix::net::if_::InterfaceFlags;
 
 use crate::protocol::{Facts, Interface, PciDevice, ScriptFailure, Setting, Vendor};
+use crate::units::Bandwidth;
 
 pub fn gather(environment: Vec<Setting>, script_complaint: Option<ScriptFailure>) -> Facts {
     Facts {
@@ -14,12 +15,13 @@ pub fn gather(environment: Vec<Setting>, script_complaint: Option<ScriptFailure>
         reached_at: reached_at(),
         interfaces: interfaces(),
         accelerators: accelerators(),
+        counters: super::counters::read(),
         environment,
         script_complaint,
     }
 }
 
-fn read(path: impl AsRef<Path>) -> String {
+pub fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap_or_default().trim().to_owned()
 }
 
@@ -41,7 +43,10 @@ fn interfaces() -> Vec<Interface> {
     for entry in nix::ifaddrs::getifaddrs().into_iter().flatten() {
         let known = interfaces.iter().position(|known| known.name == entry.interface_name);
         let position = known.unwrap_or_else(|| {
+            // A port with no link, or no speed of its own, has -1 or nothing here.
+            let speed = read(format!("/sys/class/net/{}/speed", entry.interface_name)).parse().ok();
             interfaces.push(Interface {
+                speed: speed.filter(|&megabits| megabits > 0).map(Bandwidth::of_megabits),
                 name: entry.interface_name,
                 up: entry.flags.contains(InterfaceFlags::IFF_UP),
                 carrier: entry.flags.contains(InterfaceFlags::IFF_RUNNING),
@@ -58,7 +63,7 @@ fn interfaces() -> Vec<Interface> {
 }
 
 /// Asks the bus, not the driver: a host whose driver is dead still has accelerators.
-fn accelerators() -> Vec<PciDevice> {
+pub fn accelerators() -> Vec<PciDevice> {
     let devices = fs::read_dir("/sys/bus/pci/devices").into_iter().flatten().flatten();
     let mut found: Vec<PciDevice> = devices
         .filter_map(|device| {

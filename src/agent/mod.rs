@@ -1,22 +1,26 @@
 //! The host's side: one agent, which describes the host and looks after its ranks.
 
+mod ascend;
 mod checks;
+mod counters;
 mod environment;
 mod facts;
+mod mailbox;
 mod output;
 pub mod rank;
 mod supervisor;
 mod watchdog;
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::process::Tethered;
 use crate::protocol::{
-    self, BEAT, Facts, FromAgent, FromRank, ProcessId, Reader, SILENCE_LIMIT, ScriptFailure,
-    ToAgent, ToRank,
+    self, Answer, BEAT, Facts, FromAgent, FromRank, ProcessId, Reader, SILENCE_LIMIT,
+    ScriptFailure, ToAgent, ToRank,
 };
 use environment::Environment;
 use supervisor::Supervisor;
@@ -40,9 +44,11 @@ pub fn run() -> io::Result<()> {
     listen_to_controller(events.clone());
     say(&FromAgent::Hello { version: protocol::VERSION })?;
 
-    let mut agent = Agent { ranks: Supervisor::new(events.clone()), events, script: None };
+    let ranks = Supervisor::new(events.clone());
+    let mut agent = Agent { ranks, events, script: None, published: Vec::new() };
     let served = agent.serve(&inbox, &mut watchdog);
-    agent.ranks.kill_all();
+    agent.ranks.end_all();
+    agent.published.iter().for_each(|path| drop(std::fs::remove_file(path)));
     served.and_then(|()| say(&FromAgent::Leaving))
 }
 
@@ -65,6 +71,8 @@ struct Agent {
     ranks: Supervisor,
     /// Held so that a script that hangs is killed when the agent leaves.
     script: Option<Tethered>,
+    /// Files that ranks left for their peers. A rank that is killed cannot remove its own.
+    published: Vec<PathBuf>,
 }
 
 impl Agent {
@@ -84,7 +92,12 @@ impl Agent {
                     });
                     say(&FromAgent::Prepared(facts))?;
                 }
-                Ok(Event::Rank(process, message)) => say(&FromAgent::Rank(process, message))?,
+                Ok(Event::Rank(process, message)) => {
+                    if let FromRank::Finished { answer: Answer::Published(path), .. } = &message {
+                        self.published.push(path.into());
+                    }
+                    say(&FromAgent::Rank(process, message))?;
+                }
                 Ok(Event::RankHungUp(process)) => self.ranks.expect_end(process),
                 Err(_) => {}
             }
@@ -115,8 +128,13 @@ impl Agent {
                     events.send(Event::Prepared(prepared)).ok();
                 });
             }
-            ToAgent::Start { process, env } => {
-                if let Err(error) = self.ranks.start(process, env) {
+            ToAgent::StoreRankTable(text) => self.ranks.rank_table = Some(text),
+            ToAgent::ReadCounters => {
+                // A sick NIC's driver can block the read.
+                thread::spawn(|| say(&FromAgent::Counters(counters::read())));
+            }
+            ToAgent::Start { process, backend, env } => {
+                if let Err(error) = self.ranks.start(process, backend, env) {
                     let fault = protocol::Fault::own(format!("cannot start a process: {error}"));
                     say(&FromAgent::Rank(process, FromRank::Failed(fault)))?;
                 }

@@ -1,5 +1,6 @@
 //! A rank process: it takes the controller's steps, one at a time, on any backend.
 
+use std::collections::HashMap;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -8,9 +9,11 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 use std::time::Instant;
 
-use super::checks;
+use super::{checks, mailbox};
 use crate::backend::{self, Backend, Communicator, Device};
-use crate::protocol::{self, Answer, Fault, FromRank, Membership, Reader, Step, ToRank};
+use crate::protocol::{
+    self, Answer, Fault, FromRank, Meeting, Membership, Reader, SCRATCH_VARIABLE, Step, ToRank,
+};
 
 /// Serves the agent on the socket that arrives as standard input.
 pub fn run() -> io::Result<()> {
@@ -28,7 +31,7 @@ pub fn run() -> io::Result<()> {
     thread::Builder::new().spawn(move || {
         while let Some(message) = reader.next() {
             match message {
-                ToRank::Do(steps) => drop(work.send(steps)),
+                ToRank::Do { slot, steps } => drop(work.send((slot, steps))),
                 ToRank::RollCall => drop(answer(&FromRank::Present)),
             }
         }
@@ -36,10 +39,10 @@ pub fn run() -> io::Result<()> {
 
     say(&FromRank::Started)?;
     let mut rank = RankState::default();
-    for steps in queue {
+    for (slot, steps) in queue {
         for step in steps {
             let began = Instant::now();
-            match rank.take(step) {
+            match rank.take(slot, step) {
                 Ok(answer) => say(&FromRank::Finished { answer, took: began.elapsed() })?,
                 Err(fault) => {
                     say(&FromRank::Failed(fault))?;
@@ -53,13 +56,14 @@ pub fn run() -> io::Result<()> {
 
 #[derive(Default)]
 struct RankState {
-    joined: Option<(Box<dyn Communicator>, Membership)>,
+    joined: HashMap<usize, Option<(Box<dyn Communicator>, Membership)>>,
     device: Option<Box<dyn Device>>,
     backend: Option<Box<dyn Backend>>,
 }
 
 impl RankState {
-    fn take(&mut self, step: Step) -> Result<Answer, Fault> {
+    fn take(&mut self, slot: usize, step: Step) -> Result<Answer, Fault> {
+        let joined = self.joined.entry(slot).or_default();
         match step {
             Step::Load { backend, library } => {
                 let backend = backend::load(backend, library.as_deref().map(Path::new))?;
@@ -77,22 +81,34 @@ impl RankState {
                 };
                 return id.map(Answer::Id);
             }
-            Step::Join(membership) => {
-                self.joined = Some((ready(&mut self.device)?.join(&membership)?, membership));
+            Step::Publish(mailbox, id) => {
+                return mailbox::publish(&mailbox, id).map(Answer::Published);
+            }
+            Step::Fetch(mailbox) => return mailbox::fetch(&mailbox).map(Answer::Id),
+            Step::FindLargestPacket => {
+                let (passes, mtu) = ready(joined)?.0.find_largest_packet()?;
+                return Ok(Answer::LargestPacket { passes, mtu });
+            }
+            Step::Join(mut membership) => {
+                if let Meeting::RankTable(path) = &mut membership.meeting {
+                    let scratch = std::env::var_os(SCRATCH_VARIABLE).unwrap_or_default();
+                    *path = Path::new(&scratch).join(&*path).display().to_string();
+                }
+                *joined = Some((ready(&mut self.device)?.join(&membership)?, membership));
             }
             Step::Verify { all_collectives } => {
-                let (communicator, membership) = ready(&mut self.joined)?;
+                let (communicator, membership) = ready(joined)?;
                 let skipped = checks::verify(communicator.as_mut(), membership, all_collectives)?;
                 return Ok(Answer::Verified { skipped });
             }
             Step::Send(sampling) => {
-                return ready(&mut self.joined)?.0.send_to_peer(sampling).map(Answer::Sent);
+                return ready(joined)?.0.send_to_peer(sampling).map(Answer::Sent);
             }
             Step::Receive(sampling) => {
-                let (communicator, _) = ready(&mut self.joined)?;
+                let (communicator, _) = ready(joined)?;
                 return communicator.receive_from_peer(sampling).map(Answer::Received);
             }
-            Step::Destroy => self.joined.take().map_or(Ok(()), |(joined, _)| joined.destroy())?,
+            Step::Destroy => joined.take().map_or(Ok(()), |(joined, _)| joined.destroy())?,
         }
         Ok(Answer::Done)
     }

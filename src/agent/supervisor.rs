@@ -1,26 +1,38 @@
 //! Starts, watches and kills the rank processes of one host.
 
 use std::collections::HashMap;
+use std::fs::Permissions;
 use std::io;
+use std::net::Shutdown;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::sync::mpsc::Sender;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use tempfile::TempDir;
+
 use super::Event;
 use super::environment::Environment;
 use super::output::Output;
+use crate::backend::log_variables;
 use crate::process::{Tethered, stdio, this_program};
-use crate::protocol::{self, FromAgent, ProcessId, Reader, ToRank};
+use crate::protocol::{
+    self, BackendKind, FromAgent, ProcessId, RANK_TABLE, Reader, SCRATCH_VARIABLE, ToRank,
+};
 
 /// A debugger or profiler may stop a rank for a moment.
 const STOPPED_FOR_GOOD: Duration = Duration::from_secs(1);
+/// How long a rank gets to end by itself.
+const LEAVING: Duration = Duration::from_millis(500);
 /// How long killed ranks get to release their devices before the agent leaves anyway.
 const DYING: Duration = Duration::from_secs(2);
 const SOON: Duration = Duration::from_millis(1);
 
 pub struct Supervisor {
     pub environment: Environment,
+    pub rank_table: Option<String>,
     events: Sender<Event>,
     ranks: HashMap<ProcessId, RankProcess>,
 }
@@ -31,18 +43,35 @@ struct RankProcess {
     output: Output,
     hung_up: bool,
     stopped_since: Option<Instant>,
+    /// Removed with the rank.
+    _scratch: Option<TempDir>,
 }
 
 impl Supervisor {
     pub fn new(events: Sender<Event>) -> Self {
-        Self { environment: Environment::new(), events, ranks: HashMap::new() }
+        Self { environment: Environment::new(), rank_table: None, events, ranks: HashMap::new() }
     }
 
-    pub fn start(&mut self, process: ProcessId, env: Vec<(String, String)>) -> io::Result<()> {
+    pub fn start(
+        &mut self,
+        process: ProcessId,
+        backend: BackendKind,
+        env: Vec<(String, Option<String>)>,
+    ) -> io::Result<()> {
         let (socket, theirs) = UnixStream::pair()?;
         let (output, pipe) = Output::capture()?;
         let mut command = this_program("rank");
-        command.env_clear().envs(&self.environment).envs(env);
+        command.env_clear().envs(&self.environment);
+        for (name, value) in env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        let scratch = (backend != BackendKind::Tcp).then(|| self.scratch()).transpose()?;
+        if let Some(folder) = scratch.as_ref().map(TempDir::path) {
+            command.env(SCRATCH_VARIABLE, folder).envs(log_variables(backend, folder));
+        }
         // Vendor libraries print to standard output, so the protocol stays off it.
         command.stdin(stdio(&theirs)?).stdout(pipe.try_clone()?).stderr(pipe);
         let child = Tethered::spawn(command)?;
@@ -54,9 +83,32 @@ impl Supervisor {
             }
             events.send(Event::RankHungUp(process)).ok();
         })?;
-        let rank = RankProcess { child, socket, output, hung_up: false, stopped_since: None };
+        let rank = RankProcess {
+            child,
+            socket,
+            output,
+            hung_up: false,
+            stopped_since: None,
+            _scratch: scratch,
+        };
         self.ranks.insert(process, rank);
         Ok(())
+    }
+
+    /// A private folder for the library's log and the rank table.
+    fn scratch(&self) -> io::Result<TempDir> {
+        let within = |parent: &Path| {
+            let folder = tempfile::Builder::new()
+                .prefix("commdiag-")
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(parent)?;
+            let table = self
+                .rank_table
+                .as_ref()
+                .map(|text| std::fs::write(folder.path().join(RANK_TABLE), text));
+            table.transpose().map(|_| folder)
+        };
+        within(&std::env::temp_dir()).or_else(|_: io::Error| within(Path::new("/dev/shm")))
     }
 
     /// A rank that cannot be told has died, and `look` reports that.
@@ -99,12 +151,16 @@ impl Supervisor {
         news
     }
 
-    pub fn kill_all(&mut self) {
-        self.ranks.values().for_each(|rank| rank.child.kill());
-        let killed = Instant::now();
-        while !self.ranks.is_empty() && killed.elapsed() < DYING {
+    /// An idle rank ends by itself when its socket closes, and so releases its device in order.
+    pub fn end_all(&mut self) {
+        self.ranks.values().for_each(|rank| drop(rank.socket.shutdown(Shutdown::Both)));
+        let began = Instant::now();
+        while !self.ranks.is_empty() && began.elapsed() < DYING {
             thread::sleep(SOON);
             self.ranks.retain(|_, rank| rank.child.ending().is_none());
+            if began.elapsed() > LEAVING {
+                self.ranks.values().for_each(|rank| rank.child.kill());
+            }
         }
     }
 }

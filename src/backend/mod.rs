@@ -63,5 +63,11 @@ pub trait Communicator {
     /// In a communicator of two: times and verifies what the other member sends.
     fn receive_from_peer(&mut self, sampling: Sampling) -> Result<Received, Fault>;
 
+    /// In a communicator of two: the size of the largest packet that reaches the other member,
+    /// and of the largest that the interface would send.
+    fn find_largest_packet(&mut self) -> Result<(usize, usize), Fault> {
+        Err(Fault::own("this backend does not see packets"))
+    }
+
     fn destroy(self: Box<Self>) -> Result<(), Fault>;
 }

@@ -27,6 +27,7 @@ struct Mark {
 }
 
 pub struct Sampler {
+    shortest: Duration,
     longest: Duration,
     first_arrival: Option<Duration>,
     bytes: u64,
@@ -36,8 +37,8 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn new(longest: Duration) -> Self {
-        Self { longest, first_arrival: None, bytes: 0, marks: Vec::new(), reading: None }
+    pub fn new(shortest: Duration, longest: Duration) -> Self {
+        Self { shortest, longest, first_arrival: None, bytes: 0, marks: Vec::new(), reading: None }
     }
 
     /// Counts `bytes` that arrived at `time`. Gives the reading once there is one.
@@ -47,7 +48,7 @@ impl Sampler {
         let due = self.marks.last().map_or(RAMP_UP, |mark| mark.time + WINDOW);
         if self.reading.is_none() && time >= due {
             self.marks.push(Mark { time, bytes: self.bytes });
-            self.reading = self.judge(time);
+            self.reading = self.judge(time).filter(|_| time >= self.shortest);
         }
         self.reading
     }
@@ -84,7 +85,7 @@ mod tests {
 
     /// Plays a link that delivers `bytes(t)` in millisecond `t`; gives the reading and its time.
     fn play(bytes: impl Fn(u64) -> u64) -> (Reading, u64) {
-        let mut sampler = Sampler::new(Duration::from_millis(400));
+        let mut sampler = Sampler::new(Duration::ZERO, Duration::from_millis(400));
         let arrivals = (0..10_000).filter(|&t| bytes(t) > 0);
         let mut readings =
             arrivals.filter_map(|t| Some((sampler.record(Duration::from_millis(t), bytes(t))?, t)));

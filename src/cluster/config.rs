@@ -13,7 +13,11 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 
 use super::input::read_text;
-use super::{BackendChoice, Host, InputError, IpVersion, LauncherChoice, hostlist, options};
+use super::{
+    BackendChoice, Host, InputError, IpVersion, LauncherChoice, hostlist, limits, options,
+    test_options,
+};
+use crate::units::Bandwidth;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -27,6 +31,16 @@ pub struct Config {
     pub ip: Option<Ip>,
     pub streams: Option<Streams>,
     pub tolerance: Option<Tolerance>,
+    #[serde(alias = "min-bandwidth")]
+    pub min_bandwidth: Option<Rate>,
+    #[serde(alias = "max-latency")]
+    pub max_latency: Option<Latency>,
+    #[serde(alias = "rank-table")]
+    pub rank_table: Option<PathBuf>,
+    #[serde(alias = "isolate-devices")]
+    pub isolate_devices: bool,
+    pub lib: Option<String>,
+    pub devices: Option<Devices>,
     #[serde(alias = "accept-new-host-keys")]
     pub accept_new_host_keys: bool,
     pub agent: Option<List<PathBuf>>,
@@ -43,7 +57,7 @@ pub struct Config {
 }
 
 /// Some hosts, with the settings in which they differ from the rest.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, remote = "Self")]
 pub struct Entry {
     pub name: Hosts,
@@ -52,6 +66,11 @@ pub struct Entry {
     #[serde(alias = "ssh-port", alias = "port")]
     pub ssh_port: Option<Port>,
     pub ranks: Option<Ranks>,
+    pub lib: Option<String>,
+    pub devices: Option<Devices>,
+    /// These two name a group of hosts in a finding.
+    pub rack: Option<String>,
+    pub switch: Option<String>,
     pub iface: Option<List<Interfaces>>,
     pub env: Option<Variables>,
     #[serde(alias = "env-script")]
@@ -102,11 +121,15 @@ macro_rules! checked {
 }
 
 checked! {
+    #[derive(Default)]
     Hosts(Vec<Host>) = hostlist::parse;
     Timeout(Duration) = options::parse_timeout;
     Ip(IpVersion) = |text| IpVersion::from_str(text, true).map_err(|_| "ip is 4 or 6".to_owned());
-    Streams(usize) = options::parse_streams;
-    Tolerance(f64) = options::parse_tolerance;
+    Streams(usize) = test_options::parse_streams;
+    Tolerance(f64) = limits::parse_tolerance;
+    Rate(Bandwidth) = limits::parse_bandwidth;
+    Latency(Duration) = limits::parse_latency;
+    Devices(options::Devices) = options::parse_devices;
     User(String) = super::check_user;
     Port(u16) = super::parse_port;
     Ranks(usize) = super::parse_ranks;
@@ -173,16 +196,9 @@ impl<'de> Deserialize<'de> for Entry {
             }
 
             fn visit_str<E: Error>(self, text: &str) -> Result<Entry, E> {
-                let name = Hosts::deserialize(text.into_deserializer())?;
-                let (ssh_user, ssh_port, ranks) = (None, None, None);
                 Ok(Entry {
-                    name,
-                    ssh_user,
-                    ssh_port,
-                    ranks,
-                    iface: None,
-                    env: None,
-                    env_script: None,
+                    name: Hosts::deserialize(text.into_deserializer())?,
+                    ..Entry::default()
                 })
             }
 

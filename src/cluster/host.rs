@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::text::excerpt;
 
 pub const MAX_HOSTS: usize = 16_384;
-const MAX_RANKS_PER_HOST: usize = 512;
+pub const MAX_RANKS_PER_HOST: usize = 512;
 pub const MAX_NAME_LENGTH: usize = 253;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

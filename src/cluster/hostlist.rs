@@ -83,7 +83,7 @@ fn expand(pattern: &str) -> Result<Vec<String>, String> {
     }
 }
 
-fn numbers(ranges: &str, most: usize) -> Result<Vec<String>, String> {
+pub fn numbers(ranges: &str, most: usize) -> Result<Vec<String>, String> {
     let mut numbers = Vec::new();
     for range in ranges.split(',') {
         let (low, high) = range.split_once('-').unwrap_or((range, range));

@@ -4,12 +4,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{check_user, parse_port, parse_ranks};
+use super::{MAX_RANKS_PER_HOST, check_user, hostlist, parse_port, parse_ranks};
+use crate::protocol::BackendKind;
 use crate::text::excerpt;
 
-const MAX_STREAMS: usize = 64;
+/// Physical numbers, as nvidia-smi and npu-smi show them.
+pub type Devices = Vec<usize>;
 
 #[derive(Args, Debug)]
 pub struct ClusterOptions {
@@ -20,6 +23,10 @@ pub struct ClusterOptions {
     /// Host file of Open MPI, MPICH, hccl_test, DeepSpeed or PBS
     #[arg(long, value_name = "FILE", conflicts_with = "hosts", help_heading = "Hosts")]
     pub hostfile: Option<PathBuf>,
+
+    /// Ascend rank table: its hosts and devices, in its rank order
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["hosts", "hostfile", "devices", "ranks_per_host"], help_heading = "Hosts")]
+    pub rank_table: Option<PathBuf>,
 
     /// Hosts to leave out
     #[arg(long, value_name = "SPEC", help_heading = "Hosts")]
@@ -33,8 +40,24 @@ pub struct ClusterOptions {
     #[arg(long, help_heading = "Ranks")]
     pub backend: Option<BackendChoice>,
 
-    /// Interfaces to test, one rank each [default: what NCCL_SOCKET_IFNAME or HCCL_SOCKET_IFNAME
-    /// selects, else the one that the host was reached on]
+    /// The NCCL or HCCL library on each host, or its folder [default: the one a job would load]
+    #[arg(long, value_name = "PATH", help_heading = "Ranks")]
+    pub lib: Option<String>,
+
+    /// Accelerators to test, by physical number: 0-3,6 [default: all]
+    #[arg(long, value_name = "LIST", value_parser = parse_devices, help_heading = "Ranks")]
+    pub devices: Option<Devices>,
+
+    /// Let each rank see only its own accelerator, as many launchers do
+    #[arg(long, help_heading = "Ranks")]
+    pub isolate_devices: bool,
+
+    /// Also test accelerators that another process is using; this can disturb its job
+    #[arg(long, help_heading = "Ranks")]
+    pub allow_busy: bool,
+
+    /// Interfaces for tcp, one rank each, and for the libraries' bootstrap [default: what
+    /// NCCL_SOCKET_IFNAME or HCCL_SOCKET_IFNAME selects, else for tcp the one the host was reached on]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_interface, help_heading = "Ranks")]
     pub iface: Vec<String>,
 
@@ -42,7 +65,7 @@ pub struct ClusterOptions {
     #[arg(long, value_name = "VERSION", help_heading = "Ranks")]
     pub ip: Option<IpVersion>,
 
-    /// Ranks on each host [default: one for each interface; four on this machine alone]
+    /// Ranks on each host [default: one for each accelerator or interface; for tcp on this machine alone, four]
     #[arg(long, value_name = "N", value_parser = parse_ranks, help_heading = "Ranks")]
     pub ranks_per_host: Option<usize>,
 
@@ -54,7 +77,7 @@ pub struct ClusterOptions {
     #[arg(long, value_name = "FILE", help_heading = "Ranks")]
     pub env_script: Option<String>,
 
-    /// Deadline of one phase, such as 30s or 2m [default: 10s; 12s to connect]
+    /// Deadline of one phase, such as 30s or 2m [default: 12s to connect, then 10s for tcp and from 45s for accelerators]
     #[arg(long, value_name = "DURATION", value_parser = parse_timeout, help_heading = "Ranks")]
     pub timeout: Option<Duration>,
 
@@ -83,18 +106,6 @@ pub struct ClusterOptions {
     pub agent: Vec<PathBuf>,
 }
 
-#[derive(Args, Debug, Default)]
-#[command(next_help_heading = "Links")]
-pub struct LinkOptions {
-    /// TCP streams for each link, for NICs that one flow cannot fill [default: 1]
-    #[arg(long, value_name = "N", value_parser = parse_streams)]
-    pub streams: Option<usize>,
-
-    /// How far under the median of its like a link may be, in percent [default: 15]
-    #[arg(long, value_name = "PERCENT", value_parser = parse_tolerance)]
-    pub tolerance: Option<f64>,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum BackendChoice {
@@ -103,6 +114,21 @@ pub enum BackendChoice {
     Auto,
     /// Host TCP, the path of NCCL's and HCCL's bootstrap
     Tcp,
+    /// NVIDIA GPUs
+    Nccl,
+    /// Ascend NPUs
+    Hccl,
+}
+
+impl BackendChoice {
+    pub fn kind(self) -> Option<BackendKind> {
+        match self {
+            Self::Auto => None,
+            Self::Tcp => Some(BackendKind::Tcp),
+            Self::Nccl => Some(BackendKind::Nccl),
+            Self::Hccl => Some(BackendKind::Hccl),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum, Deserialize)]
@@ -162,16 +188,12 @@ pub fn parse_timeout(text: &str) -> Result<Duration, String> {
     })
 }
 
-pub fn parse_streams(text: &str) -> Result<usize, String> {
-    let streams = text.parse().ok().filter(|streams| (1..=MAX_STREAMS).contains(streams));
-    streams
-        .ok_or_else(|| format!("'{}' is not a number from 1 to {MAX_STREAMS}", excerpt(text, 60)))
-}
-
-/// A percentage, as a fraction. `0.15` is refused: whoever types it means 15%.
-pub fn parse_tolerance(text: &str) -> Result<f64, String> {
-    let percent = text.trim_end_matches('%').parse::<f64>().ok();
-    let percent = percent.filter(|percent| (1.0..=99.0).contains(percent));
-    let fraction = percent.map(|percent| percent / 100.0);
-    fraction.ok_or_else(|| format!("'{}' is not a percentage from 1 to 99", excerpt(text, 60)))
+/// Device numbers such as `0-3,6`, in the order given.
+pub fn parse_devices(text: &str) -> Result<Devices, String> {
+    let numbers = hostlist::numbers(text, MAX_RANKS_PER_HOST).ok();
+    let numbers =
+        numbers.and_then(|numbers| numbers.iter().map(|number| number.parse().ok()).collect());
+    numbers.filter(|numbers: &Devices| numbers.iter().all_unique()).ok_or_else(|| {
+        format!("'{}' is not a list of different device numbers, such as 0-3,6", excerpt(text, 60))
+    })
 }

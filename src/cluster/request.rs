@@ -1,6 +1,6 @@
 //! Resolves flags, config and defaults, once, into what a run is asked to do.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,25 +8,30 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::config::{Config, Entry, Interfaces, List, Variables};
+use super::options::Devices;
 use super::{
-    BackendChoice, ClusterOptions, Host, HostList, InputError, IpVersion, LauncherChoice,
-    LinkOptions, hostfile, hostlist,
+    ClusterOptions, Host, HostList, InputError, IpVersion, LauncherChoice, Limits, LinkOptions,
+    hostfile, hostlist,
 };
-use crate::protocol::{Assignment, Preparation, Source};
+use crate::protocol::{Assignment, BackendKind, Preparation, Source};
+use crate::rank_table::{RankTable, Server};
 
-const DEFAULT_TOLERANCE: f64 = 0.15;
 /// These hold one host's own address or identity, and would be wrong on any other.
 const PER_HOST_VARIABLES: [&str; 3] = ["HCCL_IF_IP", "NCCL_HOSTID", "HCCL_LOGIC_SUPERPOD_ID"];
 
 #[derive(Debug)]
 pub struct Request {
     pub targets: Vec<Target>,
-    pub backend: BackendChoice,
+    /// `None` leaves it to the devices.
+    pub backend: Option<BackendKind>,
     pub launcher: LauncherChoice,
     pub timeout: Option<Duration>,
     pub ip: Option<IpVersion>,
     pub streams: usize,
-    pub tolerance: f64,
+    pub limits: Limits,
+    pub isolate_devices: bool,
+    pub allow_busy: bool,
+    pub rank_table: Option<RankTable>,
     pub accept_new_host_keys: bool,
     pub agents: Vec<PathBuf>,
     /// What the user may have got wrong, though the run can go on.
@@ -39,6 +44,13 @@ pub struct Target {
     pub host: Host,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub interfaces: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub devices: Option<Devices>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub library: Option<String>,
+    /// Such as `rack` and its name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
     /// Its values may be secret.
     #[serde(skip)]
     pub preparation: Preparation,
@@ -50,7 +62,13 @@ impl Request {
         // Paths in a config are relative to it.
         let folder = flags.config.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         let mut doubts = Vec::new();
-        let hosts = select_hosts(flags, &config, folder, &mut doubts)?;
+        let configured = config
+            .rank_table
+            .as_ref()
+            .filter(|_| flags.hosts.is_empty() && flags.hostfile.is_none());
+        let rank_table = flags.rank_table.clone().or(configured.map(|path| folder.join(path)));
+        let rank_table = rank_table.as_deref().map(RankTable::read).transpose()?;
+        let hosts = select_hosts(flags, &config, folder, rank_table.as_ref(), &mut doubts)?;
 
         let mut entries: HashMap<String, Vec<(&Host, &Entry)>> = HashMap::new();
         for entry in items(&config.hosts) {
@@ -58,21 +76,36 @@ impl Request {
                 entries.entry(host.key()).or_default().push((host, entry));
             }
         }
-        let layers = Layers { flags, config: &config, folder, caller: caller_variables() };
+        let backend = flags.backend.or(config.backend).unwrap_or_default().kind();
+        let layers = Layers { flags, config: &config, folder, backend, caller: caller_variables() };
+        let in_table: HashMap<_, _> = rank_table
+            .iter()
+            .flat_map(|table| &table.servers)
+            .map(|it| (&it.host, &it.devices))
+            .collect();
         let targets = hosts.into_iter().map(|host| {
             let own = entries.get(&host.key()).map_or(&[][..], Vec::as_slice);
-            layers.target(host, own)
+            let devices = in_table.get(&host.name).map(|&devices| devices.clone());
+            layers.target(host, devices, own)
         });
+        let targets = targets.collect();
+        let tolerance = links.tolerance.or(config.tolerance.as_ref().map(|fraction| fraction.0));
         let agents = items(&config.agent).iter().map(|path| folder.join(path));
         Ok(Self {
-            targets: targets.collect(),
-            backend: flags.backend.or(config.backend).unwrap_or_default(),
+            targets,
+            backend,
             launcher: flags.launcher.or(config.launcher).unwrap_or_default(),
             timeout: flags.timeout.or(config.timeout.as_ref().map(|timeout| timeout.0)),
             ip: flags.ip.or(config.ip.as_ref().map(|ip| ip.0)),
             streams: links.streams.or(config.streams.as_ref().map(|n| n.0)).unwrap_or(1),
-            tolerance: (links.tolerance.or(config.tolerance.as_ref().map(|fraction| fraction.0)))
-                .unwrap_or(DEFAULT_TOLERANCE),
+            limits: Limits {
+                tolerance: tolerance.unwrap_or(Limits::default().tolerance),
+                min_bandwidth: links.min_bandwidth.or(config.min_bandwidth.as_ref().map(|it| it.0)),
+                max_latency: links.max_latency.or(config.max_latency.as_ref().map(|it| it.0)),
+            },
+            isolate_devices: flags.isolate_devices || config.isolate_devices,
+            allow_busy: flags.allow_busy,
+            rank_table,
             accept_new_host_keys: flags.accept_new_host_keys || config.accept_new_host_keys,
             agents: flags.agent.iter().cloned().chain(agents).collect(),
             doubts,
@@ -88,6 +121,7 @@ fn select_hosts(
     flags: &ClusterOptions,
     config: &Config,
     folder: &Path,
+    rank_table: Option<&RankTable>,
     doubts: &mut Vec<String>,
 ) -> Result<Vec<Host>, InputError> {
     let mut list = HostList::default();
@@ -96,6 +130,16 @@ fn select_hosts(
         let added = flags.hosts.iter().try_for_each(|spec| hostlist::add_to(&mut list, spec));
         added.map_err(|cause| InputError::new("--hosts", cause))?;
         "--hosts".to_owned()
+    } else if let Some(table) = rank_table {
+        let host = |server: &Server| {
+            Ok(Host { ranks: Some(server.devices.len()), ..Host::named(&server.host)? })
+        };
+        let added = table
+            .servers
+            .iter()
+            .try_for_each(|server| host(server).and_then(|host| list.add(host)));
+        added.map_err(|cause| InputError::new(table.path.display(), cause))?;
+        table.path.display().to_string()
     } else if let Some(file) = file {
         list = hostfile::read(&file)?;
         file.display().to_string()
@@ -141,12 +185,13 @@ struct Layers<'a> {
     flags: &'a ClusterOptions,
     config: &'a Config,
     folder: &'a Path,
+    backend: Option<BackendKind>,
     caller: Vec<Assignment>,
 }
 
 impl Layers<'_> {
     /// `own` is this host's entries in the config. The later ones win.
-    fn target(&self, listed: Host, own: &[(&Host, &Entry)]) -> Target {
+    fn target(&self, listed: Host, in_table: Option<Devices>, own: &[(&Host, &Entry)]) -> Target {
         let Self { flags, config, .. } = self;
         let latest = || own.iter().rev();
 
@@ -176,24 +221,34 @@ impl Layers<'_> {
         };
 
         let configured = latest().find_map(|(_, entry)| entry.env_script.as_ref());
-        let script = match (&flags.env_script, configured.or(config.env_script.as_ref())) {
-            (Some(script), _) => Some(script_path(Path::new(""), script)),
-            (None, script) => script.map(|script| script_path(self.folder, script)),
-        };
+        let script =
+            self.path_on_host(flags.env_script.as_ref(), configured.or(config.env_script.as_ref()));
         let configured = config.env.iter().chain(own.iter().flat_map(|(_, entry)| &entry.env));
         let assignments = (self.caller.iter().cloned())
             .chain(configured.flat_map(config_variables))
             .chain(flags.env.iter().map(|(name, value)| assign(name, value, Source::Flag)))
             .collect();
-        Target { host, interfaces, preparation: Preparation { script, assignments } }
+        let devices =
+            latest().find_map(|(_, entry)| entry.devices.as_ref()).or(config.devices.as_ref());
+        let devices =
+            in_table.or(flags.devices.clone()).or(devices.map(|devices| devices.0.clone()));
+        let library = latest().find_map(|(_, entry)| entry.lib.as_ref()).or(config.lib.as_ref());
+        let library = self.path_on_host(flags.lib.as_ref(), library);
+        let labels =
+            own.iter().flat_map(|(_, entry)| [("rack", &entry.rack), ("switch", &entry.switch)]);
+        let labels =
+            labels.filter_map(|(kind, name)| Some((kind.to_owned(), name.clone()?))).collect();
+        let preparation = Preparation { backend: self.backend, script, assignments };
+        Target { host, interfaces, devices, library, labels, preparation }
     }
-}
 
-/// The script is read on each host, where a relative path would mean another folder.
-fn script_path(folder: &Path, script: &str) -> String {
-    match std::path::absolute(folder.join(script)) {
-        Ok(path) if !script.starts_with("~/") => path.display().to_string(),
-        _ => script.to_owned(),
+    /// The file is read on each host, where a relative path would mean another folder.
+    fn path_on_host(&self, flag: Option<&String>, configured: Option<&String>) -> Option<String> {
+        let (folder, path) =
+            flag.map(|path| (Path::new(""), path)).or(configured.map(|path| (self.folder, path)))?;
+        let absolute =
+            std::path::absolute(folder.join(path)).ok().filter(|_| !path.starts_with("~/"));
+        Some(absolute.map_or_else(|| path.clone(), |path| path.display().to_string()))
     }
 }
 
@@ -214,4 +269,12 @@ fn caller_variables() -> Vec<Assignment> {
         Some(assign(name.to_str().filter(passed_on)?, &value.to_string_lossy(), Source::Caller))
     };
     std::env::vars_os().filter_map(assignment).collect()
+}
+
+#[cfg(test)]
+impl Target {
+    pub fn of(host: Host) -> Self {
+        let (interfaces, labels, preparation) = Default::default();
+        Self { host, interfaces, devices: None, library: None, labels, preparation }
+    }
 }

@@ -1,16 +1,22 @@
 //! What every test of a cluster does around its own probe.
 
+use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
 
 use clap::Args;
 
+use super::good_hosts::GoodHosts;
 use super::output::OutputOptions;
 use super::{Error, Status, tell_user};
-use crate::cluster::{ClusterOptions, LinkOptions, Request};
+use crate::cluster::{
+    ClusterOptions, HandshakeOptions, InputError, LinkOptions, Rendezvous, Request,
+};
+use crate::diagnose::plan::Pattern;
 use crate::diagnose::{Heading, conclude};
 use crate::launch::{Clock, Halt, Launcher, password};
-use crate::probe::Session;
+use crate::probe::{LinkTest, Session, Test};
 use crate::report::{Severity, Verdict};
+use crate::units::HostId;
 
 #[derive(Args)]
 pub struct TestArguments {
@@ -24,38 +30,78 @@ pub struct TestArguments {
     #[arg(long, help_heading = "Output")]
     strict: bool,
 
+    /// Write the hosts that passed to a host file
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    good_hosts: Option<PathBuf>,
+
     /// List the hosts as they were understood, and contact none
     #[arg(long, help_heading = "Output")]
     dry_run: bool,
 }
 
 impl TestArguments {
-    pub(super) fn run(
+    pub(super) fn check_init(&self, options: &HandshakeOptions) -> Result<Status, Error> {
+        let request = Request::resolve(&self.cluster, &LinkOptions::default())?;
+        if options.rendezvous == Some(Rendezvous::RankTable) && request.rank_table.is_none() {
+            return Err(InputError::new(
+                "--rendezvous rank-table",
+                "name the table with --rank-table",
+            )
+            .into());
+        }
+        if options.rendezvous_path.is_some() && options.rendezvous != Some(Rendezvous::File) {
+            return Err(
+                InputError::new("--rendezvous-path", "it goes with --rendezvous file").into()
+            );
+        }
+        self.run("init-check", &request, &Test::Handshake(options))
+    }
+
+    pub(super) fn test_links(
         &self,
         command: &'static str,
-        links: &LinkOptions,
-        probe: fn(&mut Session) -> Result<(), Halt>,
+        options: &LinkOptions,
+        pattern: Pattern,
     ) -> Result<Status, Error> {
-        let request = Request::resolve(&self.cluster, links)?;
+        let request = Request::resolve(&self.cluster, options)?;
+        let find = |name: &String| {
+            let position =
+                request.targets.iter().position(|it| it.host.name.eq_ignore_ascii_case(name));
+            position.map(HostId).ok_or_else(|| {
+                InputError::new("--suspect", format!("{name} is not one of the hosts"))
+            })
+        };
+        let suspect = options.suspect.as_ref().map(find).transpose()?;
+        let test = LinkTest { pattern, suspect, duration: options.duration.unwrap_or_default() };
+        self.run(command, &request, &Test::Links(test))
+    }
+
+    fn run(&self, command: &'static str, request: &Request, test: &Test) -> Result<Status, Error> {
         request.doubts.iter().for_each(|doubt| tell_user("warning", doubt));
         if self.dry_run {
             return self.output.print_targets(&request.targets).map(|()| Status::Clean);
         }
+        let good_hosts = self.good_hosts.as_deref().map(GoodHosts::prepare).transpose()?;
         let password = password::obtain(self.cluster.ask_pass).map_err(|error| {
             Error::Io("ask for a password (with no terminal, set COMMDIAG_SSH_PASSWORD)", error)
         })?;
-        let launcher = Launcher::new(&request, password)?;
+        let launcher = Launcher::new(request, password)?;
 
         let (started_at, began) = (SystemTime::now(), Instant::now());
         let clock = Clock::start().map_err(|error| Error::Io("handle signals", error))?;
-        let (record, halt) = Session::run(&request, launcher, clock, probe);
+        let (record, halt) = Session::run(request, launcher, clock, test);
         let cut_short = halt.map(|halt| match halt {
             Halt::Interrupted => "was interrupted",
             Halt::Suspended => "was suspended for so long that its agents left",
         });
         let report =
-            conclude(&record, Heading { command, started_at, took: began.elapsed(), cut_short });
+            conclude(record, Heading { command, started_at, took: began.elapsed(), cut_short });
         self.output.print_report(&report)?;
+        // An unfinished run must not replace a good list with a short one.
+        good_hosts
+            .filter(|_| halt.is_none())
+            .map(|file| file.write(&request.targets, &report.good_hosts))
+            .transpose()?;
 
         let warned = report.findings.iter().any(|finding| finding.severity == Severity::Warning);
         Ok(match report.verdict {

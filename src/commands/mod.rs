@@ -1,6 +1,7 @@
 //! The command line: arguments in, report and exit status out.
 
 mod cluster_test;
+mod good_hosts;
 mod output;
 
 use std::io::{self, Write};
@@ -9,9 +10,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::cluster::{InputError, LinkOptions};
+use crate::cluster::{HandshakeOptions, InputError, LinkOptions, MeshOptions};
+use crate::diagnose::plan::Pattern;
 use crate::text::printable;
-use crate::{agent, launch, probe, process};
+use crate::{agent, launch, process};
 use cluster_test::TestArguments;
 
 const EXIT_STATUSES: &str = "\
@@ -21,7 +23,7 @@ Exit status:
   2    commdiag could not do the job, or part of it went untested
   130  interrupted";
 
-/// Find the faulty host or link in a cluster. The hosts need nothing but sshd.
+/// Find the faulty host, device or link in a cluster. The hosts need nothing but sshd.
 #[derive(Parser)]
 #[command(name = "commdiag", version, after_help = EXIT_STATUSES, max_term_width = 100)]
 struct Cli {
@@ -36,7 +38,12 @@ enum Command {
 Examples:
   commdiag init-check --hosts 'node[01-16]'
   commdiag init-check --hostfile hosts --env-script /opt/set_env.sh")]
-    InitCheck(TestArguments),
+    InitCheck {
+        #[command(flatten)]
+        test: TestArguments,
+        #[command(flatten)]
+        handshake: HandshakeOptions,
+    },
 
     /// Measure bandwidth and latency of each ring link, in each direction
     #[command(after_help = "\
@@ -48,6 +55,20 @@ Examples:
         test: TestArguments,
         #[command(flatten)]
         links: LinkOptions,
+    },
+
+    /// Measure all pairs, or some partners of each rank, and draw them as a heat map
+    #[command(after_help = "\
+Examples:
+  commdiag mesh-test --hosts 'node[01-16]' --iface data0
+  commdiag mesh-test --hostfile hosts --peers 8 --good-hosts good.txt")]
+    MeshTest {
+        #[command(flatten)]
+        test: TestArguments,
+        #[command(flatten)]
+        links: LinkOptions,
+        #[command(flatten)]
+        mesh: MeshOptions,
     },
 
     #[command(hide = true)]
@@ -78,10 +99,14 @@ pub fn run() -> ExitCode {
         return status;
     }
     let status = match Cli::parse().command {
-        Command::InitCheck(test) => {
-            test.run("init-check", &LinkOptions::default(), probe::init_check)
-        }
-        Command::RingTest { test, links } => test.run("ring-test", &links, probe::ring_test),
+        Command::InitCheck { test, handshake } => test.check_init(&handshake),
+        Command::RingTest { test, links } => test.test_links("ring-test", &links, Pattern::Ring),
+        Command::MeshTest { test, links, mesh: MeshOptions { peers, seed, cross_rail } } => test
+            .test_links(
+                "mesh-test",
+                &links,
+                Pattern::Mesh { peers: peers.map(usize::from), seed, cross_rail },
+            ),
         Command::Agent { folder } => {
             // Back to where the login started, from the cache that the agent was run in.
             folder.map(std::env::set_current_dir);

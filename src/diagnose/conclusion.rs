@@ -1,20 +1,19 @@
 //! Turns the record of a run into its report.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use itertools::Itertools;
 
-use super::evidence::Symptom;
 use super::record::{HostRecord, RankRecord};
 use super::trouble::{self, Trouble};
-use super::{Inquiry, Record, hosts, link_findings, ranks};
-use crate::protocol::Phase;
+use super::{Record, counters, hardware, hosts, ranks};
+use crate::protocol::{BackendKind, Phase};
 use crate::report::{
-    Action, Blame, BlameKind, Code, Finding, HostReport, LinkEnd, LinkReport, RankReport, Report,
-    SCHEMA, Severity, Status, Verdict,
+    Action, Blame, BlameKind, Code, Finding, HostReport, RankReport, Report, SCHEMA, Severity,
+    Status, Verdict,
 };
-use crate::units::{HostId, Link, Rank};
+use crate::units::{HostId, Rank};
 
 /// What only the command knows about a run.
 pub struct Heading {
@@ -25,39 +24,55 @@ pub struct Heading {
     pub cut_short: Option<&'static str>,
 }
 
-pub fn conclude(record: &Record, heading: Heading) -> Report {
-    let mut findings = findings(record, &heading);
-    let blamed = findings
-        .iter()
-        .filter(|it| it.severity == Severity::Error && it.blame.kind == BlameKind::Host);
-    let blamed = blamed.map(|finding| &finding.blame).collect_vec();
-    let ranks = rank_reports(record, &blamed);
-    let hosts = host_reports(record, &blamed, &ranks);
-    let links =
-        record.inquiries.iter().flat_map(|inquiry| link_reports(record, inquiry)).collect_vec();
+pub fn conclude(record: Record, heading: Heading) -> Report {
+    let mut findings = findings(&record, &heading);
+    findings.sort_by_key(|finding| (finding.severity, finding.code));
+    let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
+    let blamed = errors.clone().map(|finding| &finding.blame);
+    let blamed = blamed
+        .filter(|blame| matches!(blame.kind, BlameKind::Host | BlameKind::Device | BlameKind::File))
+        .collect_vec();
+    let ranks = rank_reports(&record, &blamed);
+    let hosts = host_reports(&record, &blamed, &ranks);
 
     let all_ok = ranks.iter().all(|rank| rank.status == Status::Ok)
-        && links.iter().all(|link| link.status == Status::Ok);
-    let verdict = match findings.iter().any(|finding| finding.severity == Severity::Error) {
-        true => Verdict::Fail,
-        false if all_ok && heading.cut_short.is_none() => Verdict::Pass,
-        false => Verdict::Incomplete,
+        && record.links.links.iter().all(|link| link.extra || link.status == Status::Ok)
+        && !findings
+            .iter()
+            .any(|it| it.code == Code::NotTested && it.severity == Severity::Warning);
+    let verdict = match errors.clone().next() {
+        Some(_) => Verdict::Fail,
+        None if all_ok => Verdict::Pass,
+        None => Verdict::Incomplete,
     };
-    findings.sort_by_key(|finding| (finding.severity, finding.code));
+    let drained: HashSet<&String> = errors
+        .clone()
+        .filter(|it| it.action == Action::Drain)
+        .flat_map(|it| &it.blame.hosts)
+        .collect();
+    // A job that has both ends of a bad link fails, though each host works.
+    let involved: HashSet<&String> = errors.flat_map(|finding| &finding.blame.hosts).collect();
+    let names = |wanted: &dyn Fn(&HostReport) -> bool| {
+        hosts.iter().filter(|host| wanted(host)).map(|host| host.name.clone()).collect()
+    };
     Report {
         schema: SCHEMA,
         command: heading.command,
         backend: record.backend,
         verdict,
-        scope: "This covers host TCP only, not accelerators or their fabric.",
+        scope: (record.backend == BackendKind::Tcp)
+            .then_some("This covers host TCP only, not accelerators or their fabric."),
         interrupted: heading.cut_short.is_some(),
         version: env!("CARGO_PKG_VERSION"),
         started_at: humantime::format_rfc3339_seconds(heading.started_at).to_string(),
         seconds: heading.took.into(),
+        drain_hosts: names(&|host| drained.contains(&host.name)),
+        good_hosts: names(&|host| host.status == Status::Ok && !involved.contains(&host.name)),
         findings,
         hosts,
         ranks,
-        links,
+        communicators: record.communicators,
+        links: record.links.links,
         results: [],
     }
 }
@@ -66,39 +81,85 @@ fn findings(record: &Record, heading: &Heading) -> Vec<Finding> {
     let caveats =
         record.ranks.iter().filter_map(|rank| Some((rank.host, rank.caveat.as_ref()?))).unique();
     let caveats = caveats.map(|(host, caveat)| {
-        let fix = "Check with `ip route get PEER` that the route uses this interface.";
-        let trouble = Trouble::new(Code::MeasurementLimited, Action::Inspect, caveat, fix);
+        let trouble = Trouble::new(
+            Code::MeasurementLimited,
+            Action::Inspect,
+            caveat,
+            "Bear that in mind when you read these hosts' figures.",
+        );
         trouble.severity(Severity::Note).blameless().on(host, Vec::new())
     });
-    let troubles =
-        hosts::troubles(record).into_iter().chain(record.troubles.iter().cloned()).chain(caveats);
+    let troubles = (hosts::troubles(record).into_iter().chain(record.troubles.iter().cloned()))
+        .chain(hardware::degraded_parts(record))
+        .chain(hardware::slower_transports(record))
+        .chain(caveats);
     let mut findings = trouble::findings(record, troubles.collect());
+    findings.extend(record.bootstrap_findings.iter().cloned());
+    for symptom in record.links.findings(record) {
+        match findings.iter_mut().find(|cause| explains(record, cause, &symptom)) {
+            Some(cause) => {
+                cause.severity = cause.severity.min(symptom.severity);
+                cause.evidence.push(symptom.message);
+            }
+            None => findings.push(symptom),
+        }
+    }
     findings.extend(ranks::findings(record));
-    findings.extend(
-        record.inquiries.iter().flat_map(|inquiry| link_findings::findings(record, inquiry)),
-    );
+    counters::add_to(&mut findings, record);
+    findings.extend(gaps(record, heading));
+    findings
+}
 
-    let not_tested = |what: String, fix: &str| {
-        let trouble = Trouble::new(Code::NotTested, Action::Configure, what, fix);
-        trouble.severity(Severity::Warning).finding(Blame::default(), Vec::new())
-    };
-    if !record.peerless.is_empty() {
+/// Whether a fault that was found by other means accounts for what the links showed.
+fn explains(record: &Record, cause: &Finding, symptom: &Finding) -> bool {
+    let (theirs, ours) = (&symptom.blame, &cause.blame);
+    match (cause.code, symptom.code) {
+        (
+            Code::DegradedLinkSlowNode | Code::RdmaUnusableTcpFallback | Code::GpudirectRdmaOff,
+            Code::Slow,
+        ) => {
+            let mut shared = theirs.ranks.iter().map(|rank| ours.ranks.contains(rank));
+            if theirs.kind == BlameKind::Link {
+                shared.any(|it| it)
+            } else {
+                !theirs.ranks.is_empty() && shared.all(|it| it)
+            }
+        }
+        (_, Code::Unreachable)
+            if record.bootstrap_findings.iter().any(|found| found.is_same_as(cause)) =>
+        {
+            theirs.hosts.is_empty()
+                || ours.hosts.is_empty()
+                || ours.hosts.iter().any(|host| theirs.hosts.contains(host))
+        }
+        _ => false,
+    }
+}
+
+/// What went untested, other than through a fault that has its own finding.
+fn gaps(record: &Record, heading: &Heading) -> Vec<Finding> {
+    let peerless = (!record.peerless.is_empty()).then(|| {
         let what = format!(
             "{} had no peer, so no data crossed a link",
             record.describe(record.peerless.iter().copied())
         );
-        findings.push(not_tested(
-            what,
-            "Test with at least two working hosts, or with --ranks-per-host 2.",
-        ));
-    }
-    findings.extend(heading.cut_short.map(|why| {
-        not_tested(
-            format!("the run {why}; this is what it had measured"),
-            "Run it again to the end.",
-        )
-    }));
-    findings
+        (what, "Test with at least two working hosts or ranks.")
+    });
+    let cut_short = heading.cut_short.map(|why| {
+        (format!("the run {why}; this is what it had measured"), "Run it again to the end.")
+    });
+    let gap = |(what, fix), severity| {
+        Trouble::new(Code::NotTested, Action::Configure, what, fix).severity(severity)
+    };
+    let gaps = peerless.into_iter().chain(record.undone.iter().cloned()).chain(cut_short);
+    let gaps = gaps.map(|it| gap(it, Severity::Warning).finding(Blame::default(), Vec::new()));
+    let skipped = (
+        "some checks were skipped, as the library or chip lacks them".to_owned(),
+        "Nothing, unless your job needs them.",
+    );
+    let skipped = gap(skipped, Severity::Note)
+        .finding(Blame::default(), record.skipped.iter().cloned().collect());
+    gaps.chain((!record.skipped.is_empty()).then_some(skipped)).collect()
 }
 
 fn rank_reports(record: &Record, blamed: &[&Blame]) -> Vec<RankReport> {
@@ -127,6 +188,7 @@ fn rank_reports(record: &Record, blamed: &[&Blame]) -> Vec<RankReport> {
             status,
             phase: it.phase,
             part: record.part(rank),
+            library: record.hosts[it.host.0].survey.as_ref().map(|survey| survey.library.clone()),
             phase_seconds: times.collect(),
         }
     };
@@ -147,52 +209,4 @@ fn host_reports(record: &Record, blamed: &[&Blame], ranks: &[RankReport]) -> Vec
         HostReport { name, status, launcher: host.launcher, environment }
     };
     (0..).map(HostId).zip(&record.hosts).map(report).collect()
-}
-
-fn link_reports(record: &Record, inquiry: &Inquiry) -> Vec<LinkReport> {
-    let evidence = inquiry.evidence(&record.topology);
-    let classes = inquiry.planned.iter().filter_map(|&link| record.topology.class(link)).unique();
-    let classes: HashMap<_, _> =
-        classes.map(|class| (class, record.topology.class_name(class))).collect();
-    let end =
-        |rank| LinkEnd { host: record.host_of(rank).to_owned(), rank, part: record.part(rank) };
-    let report = |(number, link): (usize, Link)| {
-        let reading = evidence.readings.get(&link);
-        let measured = reading.and_then(|reading| reading.result.ok());
-        let status = match reading.map(|reading| reading.symptom()) {
-            None => Status::Untested,
-            Some(None) => Status::Ok,
-            Some(Some(Symptom::Slow)) => Status::Slow,
-            Some(Some(Symptom::Unreachable | Symptom::Corrupt)) => Status::Failed,
-        };
-        LinkReport {
-            from: end(link.from),
-            to: end(link.to),
-            status,
-            class: record
-                .topology
-                .class(link)
-                .and_then(|class| classes.get(&class))
-                .cloned()
-                .unwrap_or_default(),
-            // Only a test of rates plans links; a handshake measures them to locate a fault.
-            extra: number >= inquiry.planned.len() || inquiry.tolerance.is_none(),
-            bytes_per_second: measured.map(|it| it.rate),
-            latency_seconds: measured.map(|it| it.latency.into()),
-            noisy: measured.is_some_and(|it| it.noisy),
-            cpu_limited: measured.is_some_and(|it| it.cpu_limited),
-            error: reading
-                .and_then(|reading| reading.result.err())
-                .map(|fault| fault.message.clone()),
-        }
-    };
-    inquiry
-        .planned
-        .iter()
-        .chain(evidence.readings.keys())
-        .copied()
-        .unique()
-        .enumerate()
-        .map(report)
-        .collect()
 }

@@ -1,20 +1,23 @@
 //! From facts and measurements to plans and findings. Nothing here does any I/O.
 
+pub mod bootstrap;
 mod conclusion;
-mod evidence;
+mod counters;
+mod hardware;
 mod hosts;
-mod inquiry;
-mod interfaces;
-mod link_findings;
+mod links;
+mod naming;
 mod placement;
+pub mod plan;
 mod ranks;
 mod record;
 mod topology;
 mod trouble;
+pub mod variables;
 
 pub use conclusion::{Heading, conclude};
-pub use evidence::{Care, LinkFault, Measurement};
-pub use inquiry::Inquiry;
-pub use placement::place;
-pub use record::{Breakdown, RankFault, Record};
-pub use topology::ring_of;
+pub use links::{Inquiry, LinkFault, LinkResults, Measurement, Observation, Order, Probe, Round};
+pub use placement::{choose_backend, place};
+pub use ranks::{describe as describe_fault, survey_trouble};
+pub use record::{Breakdown, RankFault, RankRecord, Record, Survey};
+pub use topology::groups;

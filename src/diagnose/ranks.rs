@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::trouble::Trouble;
+use super::trouble::{HostTrouble, Trouble};
 use super::{Breakdown, RankFault, Record};
 use crate::protocol::{Fault, FaultKind, Phase};
 use crate::report::{Action, Blame, BlameKind, Code, Finding, Severity};
@@ -12,59 +12,108 @@ pub fn findings(record: &Record) -> Vec<Finding> {
     let faulty = (0..)
         .map(Rank)
         .zip(&record.ranks)
-        .filter_map(|(rank, it)| Some((rank, it, it.fault.as_ref()?)));
-    let faulty = faulty.map(|(rank, it, fault)| (describe(fault, it.phase), rank)).collect_vec();
+        .filter_map(|(rank, it)| Some((explain(it.fault.as_ref()?, it.phase), rank)));
+    let faulty = faulty.collect_vec();
     // Ranks that failed in the very same way have one cause.
     let alike = faulty.iter().cloned().into_group_map();
-    let finding = |symptom @ (code, what, fix): &(Code, String, &'static str)| {
-        let ranks = &alike[symptom];
-        let output = match &record.ranks[ranks[0].0].fault {
-            Some(RankFault::Died { output, .. }) => output.as_slice(),
-            _ => &[],
+    let finding = |trouble: &Trouble| {
+        let ranks = &alike[trouble];
+        let words = record.ranks[ranks[0].0].fault.iter().flat_map(last_words);
+        let evidence = victims(record, ranks.iter().copied()).into_iter().chain(words).collect();
+        let mut blame = record.blame(ranks);
+        let who = match &record.ranks[ranks[0].0].fault {
+            Some(RankFault::Failed(Fault { kind: FaultKind::NotShared, .. })) => {
+                blame.kind = BlameKind::File;
+                record.hosts_of(ranks)
+            }
+            _ => record.describe(ranks.iter().copied()),
         };
-        let output = output.iter().map(|line| format!("it printed: {line}"));
-        let evidence = victims(record, ranks.iter().copied()).into_iter().chain(output).collect();
-        let what = format!("{} {what}", record.describe(ranks.iter().copied()));
-        Trouble::new(*code, Action::Inspect, what, fix)
-            .finding(blame_ranks(record, ranks), evidence)
+        trouble.clone().said_of(&who).finding(blame, evidence)
     };
-    let own = faulty.iter().map(|(symptom, _)| symptom).unique().map(finding);
+    let own = faulty.iter().map(|(trouble, _)| trouble).unique().map(finding);
     let unexplained = record.breakdowns.iter().filter(|breakdown| !breakdown.explained);
     let unexplained =
         unexplained.sorted_by_key(|it| !it.is_corrupt()).unique_by(|it| it.members[0]);
     own.chain(unexplained.map(|breakdown| breakdown.finding(record))).collect()
 }
 
-fn describe(fault: &RankFault, phase: Phase) -> (Code, String, &'static str) {
-    let stuck = "Look in the kernel log (dmesg) of {host} for a hung task, and for whatever stopped the process.";
+/// For the process that asks the library about a host, before that host has any ranks.
+pub fn survey_trouble(record: &Record, surveyor: Rank) -> Option<HostTrouble> {
+    let it = &record.ranks[surveyor.0];
+    let fault = it.fault.as_ref()?;
+    Some(explain(fault, it.phase).said_of("it").on(it.host, last_words(fault)))
+}
+
+/// One line on a rank that has just failed, for whoever watches the run.
+pub fn describe(record: &Record, rank: Rank) -> Option<String> {
+    let it = &record.ranks[rank.0];
+    Some(explain(it.fault.as_ref()?, it.phase).said_of(&record.describe([rank])).what().to_owned())
+}
+
+fn last_words(fault: &RankFault) -> Vec<String> {
     match fault {
-        RankFault::Died { exit, .. } => (
-            Code::RankDied,
-            format!("{exit} in the {phase} phase"),
-            "Look in the kernel log (dmesg) of {host} for an out-of-memory kill or a crash.",
-        ),
-        RankFault::Frozen => (Code::RankStalled, format!("froze in the {phase} phase"), stuck),
-        RankFault::Overdue(deadline) => {
-            let what = format!("did not finish the {phase} phase in {}", Seconds::from(*deadline));
-            (Code::RankStalled, what, stuck)
+        RankFault::Died { output, .. } => {
+            output.iter().map(|line| format!("it printed: {line}")).collect()
         }
-        RankFault::Failed(fault) => (
-            Code::RankFailed,
-            format!("failed in the {phase} phase: {fault}"),
-            "Mend what the message names on {host}, and run the test again.",
-        ),
+        RankFault::Failed(fault) => fault.log.iter().map(|line| format!("log: {line}")).collect(),
+        RankFault::Frozen | RankFault::Overdue(_) => Vec::new(),
     }
 }
 
-/// Blames the hosts of `ranks`, and names the part if they all have the same.
-pub fn blame_ranks(record: &Record, ranks: &[Rank]) -> Blame {
-    Blame {
-        kind: BlameKind::Host,
-        hosts: ranks.iter().map(|&rank| record.host_of(rank).to_owned()).unique().collect(),
-        direction: None,
-        ranks: ranks.to_vec(),
-        part: ranks.iter().map(|&rank| record.part(rank)).all_equal_value().unwrap_or_default(),
-    }
+/// `{who}` stands for the ranks.
+fn explain(fault: &RankFault, phase: Phase) -> Trouble {
+    use Action::{Configure, Inspect};
+    let stuck = "Look in the kernel log (dmesg) of {host} for a hung task or a device error, and for whatever stopped the process.";
+    let (code, action, what, fix) = match fault {
+        RankFault::Died { exit, .. } => {
+            let fix =
+                "Look in the kernel log (dmesg) of {host} for an out-of-memory kill or a crash.";
+            (Code::RankDied, Inspect, format!("{{who}} {exit} in the {phase} phase"), fix)
+        }
+        RankFault::Frozen => {
+            (Code::RankStalled, Inspect, format!("{{who}} froze in the {phase} phase"), stuck)
+        }
+        RankFault::Overdue(deadline) => {
+            let what =
+                format!("{{who}} did not finish the {phase} phase in {}", Seconds::from(*deadline));
+            (Code::RankStalled, Inspect, what, stuck)
+        }
+        RankFault::Failed(fault @ Fault { kind: FaultKind::LibraryNotFound, .. }) => {
+            let fix = "Source the job's environment with --env-script, or name the library with --lib. To test only the hosts' network, use --backend tcp.";
+            (
+                Code::LibraryNotFound,
+                Configure,
+                format!("{{who}} cannot load the library: {fault}"),
+                fix,
+            )
+        }
+        RankFault::Failed(fault @ Fault { kind: FaultKind::NoDevice, .. }) => {
+            let fix = "Check the driver with nvidia-smi or npu-smi on {host}, and that a container is given the devices. To test only the hosts' network, use --backend tcp.";
+            (Code::NoDevice, Inspect, format!("{{who}} has no usable device: {fault}"), fix)
+        }
+        RankFault::Failed(Fault { kind: FaultKind::NotShared, message: path, .. }) => {
+            let fix =
+                "Mount it on every host, or name a folder that all share with --rendezvous-path.";
+            (
+                Code::RendezvousIncomplete,
+                Configure,
+                format!(
+                    "the path {path} is not shared with {{who}}: the root's file never appeared there"
+                ),
+                fix,
+            )
+        }
+        RankFault::Failed(fault) => {
+            let fix = "Mend what the message names on {host}, and run the test again.";
+            (
+                Code::RankFailed,
+                Inspect,
+                format!("{{who}} failed in the {phase} phase: {fault}"),
+                fix,
+            )
+        }
+    };
+    Trouble::new(code, action, what, fix)
 }
 
 /// Says who was held up by `culprits`, if anyone was.
@@ -89,6 +138,13 @@ impl Breakdown {
             None => format!("{}: {fault}", record.label(*rank)),
         };
         let faults = self.faults.iter().sorted_by_key(|(_, fault)| std::cmp::Reverse(fault.kind));
+        let log = faults
+            .clone()
+            .map(|(_, fault)| &fault.log)
+            .find(|log| !log.is_empty())
+            .into_iter()
+            .flatten();
+        let faults = faults.take(3);
         let members = record.describe(self.members.iter().copied());
         let recovered = self.members.iter().all(|rank| record.ranks[rank.0].phase == Phase::Done);
         let (code, what) = match self.is_corrupt() {
@@ -108,6 +164,9 @@ impl Breakdown {
             if recovered && !self.is_corrupt() { Severity::Warning } else { Severity::Error };
         Trouble::new(code, Action::Inspect, format!("{what}, and {sequel}"), fix)
             .severity(severity)
-            .finding(Blame::default(), faults.map(said).collect())
+            .finding(
+                Blame::default(),
+                faults.map(said).chain(log.map(|line| format!("log: {line}"))).collect(),
+            )
     }
 }

@@ -1,18 +1,17 @@
 //! Everything that a run has observed so far. A report can be made from it at any moment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
-use itertools::Itertools;
-
-use super::Inquiry;
+use super::LinkResults;
 use super::topology::Topology;
 use super::trouble::HostTrouble;
-use crate::cluster::hostlist::compress;
 use crate::cluster::{HostFailure, Target};
-use crate::protocol::{BackendKind, Exit, Facts, Fault, Phase, ScriptFailure};
-use crate::report::Part;
-use crate::text::number_ranges;
+use crate::protocol::{
+    BackendKind, Counters, Exit, Facts, Fault, Inventory, Library, Phase, ScriptFailure,
+};
+use crate::report::{CommunicatorReport, Finding, Part};
 use crate::units::{HostId, Rank};
 
 pub struct Record {
@@ -25,7 +24,14 @@ pub struct Record {
     /// Ranks with nobody to exchange data with.
     pub peerless: Vec<Rank>,
     pub breakdowns: Vec<Breakdown>,
-    pub inquiries: Vec<Inquiry>,
+    pub links: LinkResults,
+    pub communicators: Vec<CommunicatorReport>,
+    /// From the test of the addresses that the library chose for its bootstrap.
+    pub bootstrap_findings: Vec<Finding>,
+    /// What was asked for and could not be done, each with the way to do it.
+    pub undone: Vec<(String, &'static str)>,
+    /// The checks that the library or chip cannot run, each with the reason.
+    pub skipped: BTreeSet<String>,
 }
 
 pub struct HostRecord {
@@ -34,12 +40,24 @@ pub struct HostRecord {
     pub connected_in: Option<Duration>,
     pub facts: Option<Result<Facts, ScriptFailure>>,
     pub failure: Option<HostFailure>,
+    pub survey: Option<Survey>,
+    /// The phase in which the survey failed.
+    pub surveyed_to: Option<Phase>,
+    /// A finding says why.
+    pub left_out: bool,
+    pub counters_after: Option<Counters>,
+}
+
+/// What the vendor's library says about a host.
+pub struct Survey {
+    pub library: Library,
+    pub inventory: Arc<Inventory>,
 }
 
 impl HostRecord {
     /// The facts of a host that can take part.
     pub fn usable(&self) -> Option<&Facts> {
-        self.facts.as_ref()?.as_ref().ok().filter(|_| self.failure.is_none())
+        self.facts.as_ref()?.as_ref().ok().filter(|_| self.failure.is_none() && !self.left_out)
     }
 }
 
@@ -54,12 +72,23 @@ pub struct RankRecord {
     /// Its last steps were cut short by a fault that was not its own.
     pub waited: bool,
     pub caveat: Option<String>,
+    /// The device that it would have had.
+    pub unseated: Option<Box<Part>>,
 }
 
 impl RankRecord {
     pub fn new(host: HostId, phase: Phase) -> Self {
         let (times, held_up) = (BTreeMap::new(), Vec::new());
-        Self { host, phase, times, fault: None, held_up, waited: false, caveat: None }
+        Self {
+            host,
+            phase,
+            times,
+            fault: None,
+            held_up,
+            waited: false,
+            caveat: None,
+            unseated: None,
+        }
     }
 }
 
@@ -92,6 +121,10 @@ impl Record {
             connected_in: None,
             facts: None,
             failure: None,
+            survey: None,
+            surveyed_to: None,
+            left_out: false,
+            counters_after: None,
         };
         Self {
             backend: BackendKind::Tcp,
@@ -101,16 +134,23 @@ impl Record {
             troubles: Vec::new(),
             peerless: Vec::new(),
             breakdowns: Vec::new(),
-            inquiries: Vec::new(),
+            links: LinkResults::default(),
+            communicators: Vec::new(),
+            bootstrap_findings: Vec::new(),
+            undone: Vec::new(),
+            skipped: BTreeSet::new(),
         }
     }
 
-    /// Whether the rank has a device, and neither it nor its host has failed.
-    pub fn is_fit(&self, rank: Rank) -> bool {
+    /// Whether neither the rank nor its host has failed.
+    pub fn is_alive(&self, rank: Rank) -> bool {
         let record = &self.ranks[rank.0];
-        record.fault.is_none()
-            && self.hosts[record.host.0].failure.is_none()
-            && self.topology.seats.contains_key(&rank)
+        record.fault.is_none() && self.hosts[record.host.0].failure.is_none()
+    }
+
+    /// Whether the rank is alive and has a device.
+    pub fn is_fit(&self, rank: Rank) -> bool {
+        self.is_alive(rank) && self.topology.seats.contains_key(&rank)
     }
 
     pub fn fit_ranks(&self) -> Vec<Rank> {
@@ -121,33 +161,5 @@ impl Record {
     pub fn ranks_on(&self, host: HostId) -> impl Iterator<Item = Rank> + Clone + use<> {
         let after = |host: usize| self.ranks.partition_point(|rank| rank.host.0 < host);
         (after(host.0)..after(host.0 + 1)).map(Rank)
-    }
-
-    pub fn name(&self, host: HostId) -> &str {
-        &self.hosts[host.0].target.host.name
-    }
-
-    pub fn host_of(&self, rank: Rank) -> &str {
-        self.name(self.ranks[rank.0].host)
-    }
-
-    /// The host's name, with the rank's number where the host has several.
-    pub fn label(&self, rank: Rank) -> String {
-        match self.ranks_on(self.ranks[rank.0].host).count() {
-            1 => self.host_of(rank).to_owned(),
-            _ => format!("{} #{rank}", self.host_of(rank)),
-        }
-    }
-
-    /// `ranks 0-2,4 (node[01-03,05])`.
-    pub fn describe(&self, ranks: impl IntoIterator<Item = Rank>) -> String {
-        let ranks = ranks.into_iter().sorted().dedup().collect_vec();
-        let numbers = number_ranges(ranks.iter().map(|rank| rank.0), 0);
-        let hosts = compress(ranks.iter().map(|&rank| self.host_of(rank)).dedup());
-        format!("{} {numbers} ({hosts})", if ranks.len() == 1 { "rank" } else { "ranks" })
-    }
-
-    pub fn part(&self, rank: Rank) -> Part {
-        self.topology.seats.get(&rank).map(|seat| seat.part.clone()).unwrap_or_default()
     }
 }

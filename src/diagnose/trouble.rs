@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Record;
 use crate::cluster::hostlist::compress;
 use crate::report::{Action, Blame, BlameKind, Code, Finding, Severity};
-use crate::units::HostId;
+use crate::units::{HostId, Rank};
 
 /// More hosts than this with the same trouble have one cause, and get one finding.
 const MOST_APART: usize = 4;
@@ -28,6 +28,15 @@ impl Trouble {
         Self { code, severity: Severity::Error, action, what, fix, blameless: false }
     }
 
+    pub fn what(&self) -> &str {
+        &self.what
+    }
+
+    /// Fills in the `{who}` of the message.
+    pub fn said_of(self, who: &str) -> Self {
+        Self { what: self.what.replacen("{who}", who, 1), ..self }
+    }
+
     pub fn severity(self, severity: Severity) -> Self {
         Self { severity, ..self }
     }
@@ -38,7 +47,7 @@ impl Trouble {
     }
 
     pub fn on(self, host: HostId, evidence: Vec<String>) -> HostTrouble {
-        HostTrouble { trouble: self, host, evidence }
+        HostTrouble { trouble: self, host, ranks: Vec::new(), evidence }
     }
 
     pub fn finding(self, blame: Blame, mut evidence: Vec<String>) -> Finding {
@@ -57,13 +66,21 @@ impl Trouble {
 pub struct HostTrouble {
     trouble: Trouble,
     host: HostId,
+    /// Empty if it is about the whole host.
+    ranks: Vec<Rank>,
     evidence: Vec<String>,
+}
+
+impl HostTrouble {
+    pub fn about(self, rank: Rank) -> Self {
+        Self { ranks: vec![rank], ..self }
+    }
 }
 
 pub fn findings(record: &Record, troubles: Vec<HostTrouble>) -> Vec<Finding> {
     let kinds = troubles.iter().map(|one| &one.trouble).unique();
     let alike = troubles.iter().into_group_map_by(|one| &one.trouble);
-    let finding = |same: &[&HostTrouble]| {
+    let finding = |same: Vec<&HostTrouble>| {
         let hosts = same.iter().map(|one| record.name(one.host).to_owned()).unique().collect_vec();
         let evidence = same.iter().flat_map(|one| one.evidence.iter().map(|line| (line, one.host)));
         let evidence =
@@ -74,13 +91,20 @@ pub fn findings(record: &Record, troubles: Vec<HostTrouble>) -> Vec<Finding> {
         let evidence = evidence.collect();
         let mut trouble = same[0].trouble.clone();
         trouble.what = format!("{}: {}", compress(hosts.iter().map(String::as_str)), trouble.what);
-        trouble.finding(Blame { kind: BlameKind::Host, hosts, ..Blame::default() }, evidence)
+        let ranks = same.iter().flat_map(|one| &one.ranks).copied().sorted().dedup().collect_vec();
+        let whole_hosts = Blame { kind: BlameKind::Host, hosts, ..Blame::default() };
+        trouble.finding(if ranks.is_empty() { whole_hosts } else { record.blame(&ranks) }, evidence)
     };
     let of_kind = |kind: &Trouble| {
-        let same = &alike[kind];
+        let by_host = alike[kind].iter().copied().into_group_map_by(|one| one.host);
+        let by_host = by_host
+            .into_iter()
+            .sorted_by_key(|(host, _)| *host)
+            .map(|(_, same)| same)
+            .collect_vec();
         let one_cause =
-            same.len() > MOST_APART || same.len() >= record.hosts.len() || kind.blameless;
-        same.chunks(if one_cause { same.len() } else { 1 }).map(finding)
+            by_host.len() > MOST_APART || by_host.len() == record.hosts.len() || kind.blameless;
+        if one_cause { vec![by_host.concat()] } else { by_host }
     };
-    kinds.flat_map(of_kind).collect()
+    kinds.flat_map(of_kind).map(finding).collect()
 }

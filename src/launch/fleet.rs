@@ -20,6 +20,7 @@ use crate::units::{HostId, Seconds};
 /// Logins and uploads at work at once.
 const FAN_OUT: usize = 64;
 const SWEEP: Duration = Duration::from_millis(50);
+const LONGEST_WAIT: Duration = Duration::from_millis(15);
 /// How long agents get to end their ranks when the run is over.
 const PARTING: Duration = Duration::from_millis(2500);
 
@@ -117,7 +118,7 @@ impl Fleet {
             self.sweep();
         }
         if self.events.is_empty() {
-            let note = self.notes.recv_timeout(SWEEP);
+            let note = self.notes.recv_timeout(LONGEST_WAIT);
             self.clock.advance()?;
             if let Ok((host, note)) = note {
                 self.take(host, note);

@@ -2,44 +2,90 @@
 
 use std::time::Duration;
 
-use crate::diagnose::Care;
-use crate::protocol::Sampling;
+use crate::diagnose::Probe;
+use crate::protocol::{BackendKind, Sampling};
 
-const PHASE: Duration = Duration::from_secs(10);
+const TCP_PHASE: Duration = Duration::from_secs(10);
+/// Outlasts InfiniBand's own 30 s of retries, whose failure names the peer.
+const ACCELERATOR_PAIR: Duration = Duration::from_secs(45);
+/// A first use of a GPU can take tens of seconds, and so can the search for a large ring.
+const ACCELERATOR_PHASE: Duration = Duration::from_secs(90);
+const ACCELERATOR_PHASE_PER_RANK: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
 pub struct Deadlines {
-    pub phase: Duration,
+    timeout: Option<Duration>,
+    backend: BackendKind,
 }
 
 impl Deadlines {
-    /// After one rank fails, how long its peers get to say what they saw.
-    pub const GRACE: Duration = Duration::from_millis(200);
     /// The least time that a rank gets to answer a roll call.
     pub const ROLL_CALL: Duration = Duration::from_millis(1500);
+    /// The longest wait for word that a killed rank has released its device.
+    pub const RELEASE: Duration = Duration::from_secs(5);
 
-    pub fn new(timeout: Option<Duration>) -> Self {
-        Self { phase: timeout.unwrap_or(PHASE) }
+    pub fn new(timeout: Option<Duration>, backend: BackendKind) -> Self {
+        Self { timeout, backend }
     }
 
-    /// Long enough for two lost connection attempts, and for data to pass every other rank.
+    /// The deadline of one phase, in a job of so many ranks.
+    pub fn phase(self, ranks: usize) -> Duration {
+        self.timeout.unwrap_or(match (self.backend, ranks as u32) {
+            (BackendKind::Tcp, ranks) => TCP_PHASE.max(Duration::from_millis(20) * ranks),
+            (_, 2) => ACCELERATOR_PAIR,
+            (_, ranks) => ACCELERATOR_PHASE + ACCELERATOR_PHASE_PER_RANK * ranks,
+        })
+    }
+
+    /// After one rank fails, how long its peers get to say what they saw. In a TCP pair, the
+    /// first word is the one that counts.
+    pub fn grace(self, ranks: usize) -> Duration {
+        Duration::from_millis(if self.backend == BackendKind::Tcp && ranks == 2 { 20 } else { 200 })
+    }
+
+    /// How long a device refuses a new process after its last was killed.
+    pub fn cool_down(self) -> Duration {
+        Duration::from_secs(if self.backend == BackendKind::Hccl { 10 } else { 0 })
+    }
+
+    /// Long enough for many lost connection attempts, and for data to pass every other rank.
     pub fn handshake_patience(self, ranks: usize) -> Duration {
-        self.scaled(Duration::from_millis(3200 + 10 * ranks as u64))
+        self.patience(ranks, Duration::from_millis(2000 + 10 * ranks as u64))
     }
 
-    /// A screen outlasts one retransmission of data, and a retest one of a connection attempt.
-    pub fn link_patience(self, care: Care) -> Duration {
-        self.scaled(Duration::from_millis(if care == Care::Screen { 400 } else { 1500 }))
+    /// A shared file system can take a while to show a new file.
+    pub fn file_patience(self) -> Duration {
+        self.scaled(1, Duration::from_secs(3))
     }
 
-    pub fn sampling(self, care: Care) -> Sampling {
-        let longest = Duration::from_millis(if care == Care::Screen { 250 } else { 600 });
-        Sampling { longest: longest.min(self.phase / 4) }
+    /// A screen outlasts one resend of a packet, and any other probe three.
+    pub fn link_patience(self, probe: Probe) -> Duration {
+        self.patience(2, Duration::from_millis(if probe == Probe::Screen { 400 } else { 1500 }))
     }
 
-    /// Patience grows with a longer `--timeout`. It always ends before the phase does, so that
-    /// ranks get to say what they were waiting for.
-    fn scaled(self, patience: Duration) -> Duration {
-        patience.mul_f64(self.phase.div_duration_f64(PHASE).max(1.0)).min(self.phase / 2)
+    pub fn sampling(self, probe: Probe) -> Sampling {
+        let longest = match (self.backend, probe) {
+            (BackendKind::Tcp, Probe::Screen | Probe::Paced(_)) => 250,
+            (BackendKind::Tcp, _) => 600,
+            (_, Probe::Screen) => 2000,
+            _ => 4000,
+        };
+        let pace = if let Probe::Paced(rate) = probe { Some(rate) } else { None };
+        Sampling { longest: Duration::from_millis(longest).min(self.phase(2) / 4), pace }
+    }
+
+    /// It always ends before the phase does, so that ranks get to say what they were waiting for.
+    fn patience(self, ranks: usize, for_tcp: Duration) -> Duration {
+        match self.backend {
+            BackendKind::Tcp => self.scaled(ranks, for_tcp),
+            _ => self.phase(ranks).mul_f64(0.9),
+        }
+    }
+
+    /// Grows with a longer `--timeout`.
+    fn scaled(self, ranks: usize, wait: Duration) -> Duration {
+        let factor =
+            self.timeout.map_or(1.0, |timeout| timeout.div_duration_f64(TCP_PHASE).max(1.0));
+        wait.mul_f64(factor).min(self.phase(ranks) / 2)
     }
 }

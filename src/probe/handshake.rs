@@ -1,149 +1,266 @@
 //! `init-check`: forms communicators, moves verified data, and goes on without whoever fails.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
+use clap::ValueEnum;
 use itertools::Itertools;
 
 use super::Session;
 use super::jobs::Outcome;
-use crate::diagnose::{Breakdown, Inquiry, ring_of};
+use super::rendezvous::Group;
+use crate::cluster::{HandshakeOptions, Rendezvous};
+use crate::diagnose::{Breakdown, groups};
 use crate::launch::Halt;
-use crate::protocol::{CommId, Meeting, Membership, Phase, Step};
-use crate::units::{Link, Rank};
+use crate::protocol::{Answer, BackendKind, Membership, Phase, Step, ToAgent};
+use crate::report::CommunicatorReport;
+use crate::units::Rank;
 
 /// Each attempt leaves out the ranks that the one before showed to be at fault.
 const ATTEMPTS: usize = 3;
-const ROOT: usize = 0;
 
-pub fn init_check(session: &mut Session) -> Result<(), Halt> {
-    let mut left_out = HashSet::new();
-    for attempt in 0..ATTEMPTS {
-        let mut pending = session.record.fit_ranks();
-        pending.retain(|rank| {
-            !left_out.contains(rank) && session.record.ranks[rank.0].phase != Phase::Done
-        });
-        // A rank that is left alone proves nothing by trying again.
-        let groups = session.record.topology.communicators(&pending);
-        let with_peers =
-            groups.into_iter().filter(|group| attempt == 0 || group.len() > 1).concat();
-        session.progress.begin("forming communicators", 5);
-        session.start(with_peers.iter().copied())?;
-        let ready =
-            with_peers.into_iter().filter(|&rank| session.record.is_fit(rank)).collect_vec();
-        let groups = session.record.topology.communicators(&ready);
-        let breakdowns = session.shake_hands(groups)?;
-        if !breakdowns.is_empty() {
-            left_out.extend(session.look_into(breakdowns)?);
+/// Communicators that share no rank. The first layer has the worlds, and the others divide those.
+struct Layer {
+    name: String,
+    method: Rendezvous,
+    /// Each with the world that it is part of.
+    groups: Vec<(usize, Group)>,
+}
+
+/// One attempt. A failure in any communicator ends all those of its world.
+struct Attempt {
+    worlds: Vec<Vec<Rank>>,
+    failed: HashSet<usize>,
+    breakdowns: Vec<Breakdown>,
+}
+
+impl Attempt {
+    fn living<'a>(&self, layer: &'a Layer) -> Vec<&'a (usize, Group)> {
+        layer.groups.iter().filter(|(world, _)| !self.failed.contains(world)).collect()
+    }
+
+    fn fail(&mut self, (world, group): &(usize, Group), outcome: Outcome) {
+        self.failed.insert(*world);
+        if let Outcome::Broke { phase, faults } = outcome {
+            self.breakdowns.push(Breakdown {
+                phase,
+                members: group.members.clone(),
+                faults,
+                explained: false,
+            });
         }
     }
-    Ok(())
 }
 
 impl Session<'_> {
-    /// Takes all groups through the phases in step, so that a phase's time is its own.
-    fn shake_hands(&mut self, groups: Vec<Vec<Rank>>) -> Result<Vec<Breakdown>, Halt> {
-        self.progress.advance(1);
-        let began = self.fleet.now();
-        let ids = self.create_ids(groups.iter().map(|group| group[ROOT]))?;
-        let mut groups: Vec<(Vec<Rank>, CommId)> = (groups.into_iter().zip(ids))
-            .filter_map(|(group, id)| {
-                self.await_id(&group, id.is_some(), began).then_some((group, id?))
-            })
-            .collect();
-
-        let (deadlines, seed) = (self.deadlines, fastrand::u64(..));
-        let join = |member, size, id: &CommId| {
-            let patience = deadlines.handshake_patience(size);
-            Step::Join(Membership {
-                meeting: Meeting::Id(id.clone()),
-                seed,
-                member,
-                size,
-                root: ROOT,
-                patience,
-            })
-        };
-        let steps: [&dyn Fn(usize, usize, &CommId) -> Step; 3] =
-            [&join, &|_, _, _| Step::Verify { all_collectives: false }, &|_, _, _| Step::Destroy];
-        let mut breakdowns = Vec::new();
-        for step in steps {
-            self.progress.advance(1);
-            let job = |(group, id): &(Vec<Rank>, CommId)| {
-                (0..)
-                    .zip(group)
-                    .map(|(member, &rank)| (rank, vec![step(member, group.len(), id)]))
-                    .collect()
+    pub(super) fn check_init(&mut self, options: &HandshakeOptions) -> Result<(), Halt> {
+        let mut method = self.first_method(options);
+        let mut left_out = HashSet::new();
+        for attempt in 0..ATTEMPTS {
+            let mut pending = self.record.fit_ranks();
+            pending.retain(|rank| {
+                !left_out.contains(rank) && self.record.ranks[rank.0].phase != Phase::Done
+            });
+            let worlds = |session: &Self, ranks: &[Rank]| {
+                session.record.topology.communicators(ranks, method == Rendezvous::Shm)
             };
-            let mut outcomes = self.run_jobs(groups.iter().map(job).collect())?.into_iter();
-            groups.retain(|(members, _)| match outcomes.next() {
-                Some(Outcome::Done(_)) => true,
-                Some(Outcome::Broke { phase, faults }) => {
-                    breakdowns.push(Breakdown {
-                        phase,
-                        members: members.clone(),
-                        faults,
-                        explained: false,
-                    });
-                    false
-                }
-                _ => false,
-            });
-        }
-        for (members, _) in groups {
-            members.iter().for_each(|rank| self.record.ranks[rank.0].phase = Phase::Done);
-            self.record.peerless.extend(members.into_iter().exactly_one());
-        }
-        Ok(breakdowns)
-    }
+            // A rank that is left alone proves nothing by trying again.
+            let mut ranks = worlds(self, &pending)
+                .into_iter()
+                .filter(|world| attempt == 0 || world.len() > 1)
+                .concat();
+            ranks.sort();
+            self.progress.begin("forming communicators", 4);
+            self.start(ranks.iter().copied())?;
+            ranks.retain(|&rank| self.record.is_fit(rank));
+            let worlds = worlds(self, &ranks);
+            if method == Rendezvous::RankTable && !self.is_whole_table(&worlds) {
+                let what = "not every rank of the table can take part, so the others met through commdiag instead";
+                self.record.undone.push((
+                    what.to_owned(),
+                    "Run it again when all its hosts and devices are there.",
+                ));
+                method = Rendezvous::Control;
+            }
 
-    /// Records that the members waited for the root's id, and passes `arrived` on.
-    fn await_id(&mut self, group: &[Rank], arrived: bool, since: Duration) -> bool {
-        let others = group.iter().filter(|&&rank| rank != group[ROOT] && self.record.is_fit(rank));
-        for rank in others.copied().collect_vec() {
-            let record = &mut self.record.ranks[rank.0];
-            (record.phase, record.waited) = (Phase::Rendezvous, !arrived);
-            match arrived {
-                true => drop(record.times.insert(Phase::Rendezvous, self.fleet.now() - since)),
-                false => self.record.ranks[group[ROOT].0].held_up.push(rank),
+            let mut attempt = Attempt { worlds, failed: HashSet::new(), breakdowns: Vec::new() };
+            self.shake_hands(&mut attempt, method, options)?;
+            if !attempt.breakdowns.is_empty() {
+                left_out.extend(self.look_into(attempt.breakdowns)?);
+            } else if !attempt.failed.is_empty() && !self.deadlines().cool_down().is_zero() {
+                // The culprit is known, and that news should not wait for the devices.
+                break;
             }
         }
-        arrived
+        Ok(())
     }
 
-    /// Tests, in pairs, the links that failed handshakes used. Gives the ranks to leave out.
-    fn look_into(&mut self, breakdowns: Vec<Breakdown>) -> Result<HashSet<Rank>, Halt> {
-        let used = |breakdown: &Breakdown| {
-            let Breakdown { members, faults, .. } = breakdown;
-            let named = faults.iter().filter_map(|(rank, fault)| {
-                Some(Link { from: *rank, to: *members.get(fault.peer?)? })
+    fn first_method(&mut self, options: &HandshakeOptions) -> Rendezvous {
+        if options.root >= self.record.ranks.len() {
+            let what =
+                format!("there is no rank {} to be the root, so the first rank was", options.root);
+            self.record.undone.push((what, "Give --root a rank of this job."));
+        }
+        match (&self.request.rank_table, options.rendezvous) {
+            (Some(table), None | Some(Rendezvous::RankTable))
+                if self.backend == BackendKind::Hccl =>
+            {
+                let hosts = self.record.ranks.iter().map(|rank| rank.host).dedup();
+                hosts.for_each(|host| {
+                    self.fleet.send(host, &ToAgent::StoreRankTable(table.text.clone()))
+                });
+                Rendezvous::RankTable
+            }
+            (_, Some(Rendezvous::RankTable)) => {
+                let what =
+                    "only HCCL reads a rank table, so the ranks met through commdiag instead";
+                self.record
+                    .undone
+                    .push((what.to_owned(), "Use --backend hccl, or another --rendezvous."));
+                Rendezvous::Control
+            }
+            (_, method) => method.unwrap_or(Rendezvous::Control),
+        }
+    }
+
+    fn is_whole_table(&self, worlds: &[Vec<Rank>]) -> bool {
+        let servers = self.request.rank_table.iter().flat_map(|table| &table.servers);
+        worlds.first().is_none_or(|world| {
+            world.len() == servers.map(|server| server.devices.len()).sum::<usize>()
+        })
+    }
+
+    fn layers(
+        &self,
+        worlds: &[Vec<Rank>],
+        method: Rendezvous,
+        options: &HandshakeOptions,
+    ) -> Vec<Layer> {
+        let layer = |name: &str, method, divide: &dyn Fn(&[Rank]) -> Vec<Vec<Rank>>| {
+            let group = |members: Vec<Rank>| Group {
+                root: members.iter().position(|rank| rank.0 == options.root).unwrap_or(0),
+                members,
+            };
+            let groups = worlds.iter().enumerate().flat_map(|(world, ranks)| {
+                divide(ranks).into_iter().map(move |it| (world, group(it)))
             });
-            // When all name the same peer, a few are enough.
-            let named = named.sorted_by_key(|link| link.to).chunk_by(|link| link.to);
-            let named = named.into_iter().flat_map(|(_, links)| links.take(3)).collect_vec();
-            ring_of(members).chain(named).flat_map(|link| [link, link.reversed()]).collect_vec()
+            Layer { name: name.to_owned(), method, groups: groups.collect() }
         };
-        let links =
-            breakdowns.iter().flat_map(used).unique().filter(|link| link.from != link.to).collect();
-        let first = self.record.breakdowns.len();
-        self.record.breakdowns.extend(breakdowns);
+        // A table describes only the world.
+        let of_parts = if method == Rendezvous::RankTable { Rendezvous::Control } else { method };
+        let parts = options.groups.iter().map(|it| {
+            layer(&it.name, of_parts, &|ranks| {
+                groups(ranks.iter().copied(), |rank| {
+                    (rank.0 / (it.size * it.stride), rank.0 % it.stride)
+                })
+            })
+        });
+        std::iter::once(layer("world", method, &|ranks| vec![ranks.to_vec()]))
+            .chain(parts)
+            .collect()
+    }
 
-        // The report is to show how far each rank got in the handshake, not in these tests.
-        let before = self.record.ranks.iter().map(|it| (it.phase, it.times.clone())).collect_vec();
-        let outcome = self.inquire(Inquiry::new(links, None));
-        for (rank, (phase, times)) in self.record.ranks.iter_mut().zip(before) {
-            if rank.fault.is_none() && phase != Phase::Done {
-                (rank.phase, rank.times, rank.waited) = (phase, times, true);
+    /// Takes all communicators through the phases in step, so that a phase's time is its own.
+    fn shake_hands(
+        &mut self,
+        attempt: &mut Attempt,
+        method: Rendezvous,
+        options: &HandshakeOptions,
+    ) -> Result<(), Halt> {
+        let layers = self.layers(&attempt.worlds, method, options);
+        for (slot, layer) in layers.iter().enumerate() {
+            self.join(attempt, slot, layer, options)?;
+        }
+        let verify = Step::Verify { all_collectives: options.all_collectives };
+        for step in [verify, Step::Destroy] {
+            self.progress.advance(1);
+            // The world comes last, so that it is destroyed last and its times are those kept.
+            for (slot, layer) in layers.iter().enumerate().rev() {
+                let groups = attempt.living(layer);
+                let jobs =
+                    groups.iter().map(|(_, group)| group.job(|_| vec![step.clone()])).collect();
+                for (group, outcome) in groups.into_iter().zip(self.run_jobs(slot, jobs)?) {
+                    match outcome.answers() {
+                        Ok(answers) => self.note_skipped(answers),
+                        Err(outcome) => attempt.fail(group, outcome),
+                    }
+                }
             }
         }
-        let record = &mut self.record;
-        let implicated =
-            record.inquiries.last().map(|it| it.implicated(&record.topology)).unwrap_or_default();
-        for index in first..record.breakdowns.len() {
-            let mut members = record.breakdowns[index].members.iter();
-            record.breakdowns[index].explained =
-                members.any(|&rank| implicated.contains(&rank) || !record.is_fit(rank));
+
+        for (world, ranks) in attempt.worlds.iter().enumerate() {
+            for &rank in ranks {
+                match attempt.failed.contains(&world) {
+                    true => self.kill(rank),
+                    false => self.record.ranks[rank.0].phase = Phase::Done,
+                }
+                self.record.ranks[rank.0].waited = attempt.failed.contains(&world);
+            }
+            self.record.peerless.extend(ranks.iter().exactly_one());
         }
-        outcome.map(|()| implicated)
+        for layer in &layers {
+            let rendezvous = layer
+                .method
+                .to_possible_value()
+                .map(|it| it.get_name().to_owned())
+                .unwrap_or_default();
+            self.record.communicators.extend(attempt.living(layer).into_iter().map(
+                |(_, Group { members, root })| CommunicatorReport {
+                    name: layer.name.clone(),
+                    rendezvous: rendezvous.clone(),
+                    root: members[*root],
+                    ranks: members.clone(),
+                },
+            ));
+        }
+        Ok(())
+    }
+
+    fn join(
+        &mut self,
+        attempt: &mut Attempt,
+        slot: usize,
+        layer: &Layer,
+        options: &HandshakeOptions,
+    ) -> Result<(), Halt> {
+        self.progress.advance(usize::from(slot == 0));
+        let living = attempt.living(layer);
+        let groups = living.iter().map(|(_, group)| group).collect_vec();
+        let path = options.rendezvous_path.as_deref().unwrap_or(".");
+        let path =
+            std::path::absolute(path).map_or(path.to_owned(), |path| path.display().to_string());
+        let (mut joining, mut jobs) = (Vec::new(), Vec::new());
+        for (entry @ (_, group), meetings) in
+            living.into_iter().zip(self.meet(&groups, layer.method, &path)?)
+        {
+            match meetings {
+                Ok(meetings) => {
+                    let (size, root, seed) = (group.members.len(), group.root, fastrand::u64(..));
+                    let patience = self.deadlines().handshake_patience(size);
+                    let membership = |member: usize| Membership {
+                        meeting: meetings[member].clone(),
+                        seed,
+                        member,
+                        size,
+                        root,
+                        patience,
+                    };
+                    jobs.push(group.job(|member| vec![Step::Join(membership(member))]));
+                    joining.push(entry);
+                }
+                Err(outcome) => attempt.fail(entry, outcome),
+            }
+        }
+        for (entry, outcome) in joining.into_iter().zip(self.run_jobs(slot, jobs)?) {
+            outcome.answers().map_err(|outcome| attempt.fail(entry, outcome)).ok();
+        }
+        Ok(())
+    }
+
+    fn note_skipped(&mut self, answers: Vec<Vec<Answer>>) {
+        for answer in answers.into_iter().flatten() {
+            if let Answer::Verified { skipped } = answer {
+                self.record.skipped.extend(skipped);
+            }
+        }
     }
 }

@@ -10,10 +10,10 @@ use super::deadlines::Deadlines;
 use super::session::News;
 use crate::diagnose::RankFault;
 use crate::launch::Halt;
-use crate::protocol::{Answer, CommId, Fault, FromRank, Phase, Step, ToRank};
+use crate::protocol::{Answer, Fault, FromRank, Phase, Step, ToRank};
 use crate::units::Rank;
 
-const LOOK_AT_DEADLINES: Duration = Duration::from_millis(20);
+const LOOK_AT_DEADLINES: Duration = Duration::from_millis(10);
 
 /// Ranks that depend on each other, each with its steps.
 pub(super) type Job = Vec<(Rank, Vec<Step>)>;
@@ -27,6 +27,12 @@ pub(super) enum Outcome {
     Broke { phase: Phase, faults: Vec<(Rank, Fault)> },
 }
 
+impl Outcome {
+    pub fn answers(self) -> Result<Vec<Vec<Answer>>, Self> {
+        if let Self::Done(answers) = self { Ok(answers) } else { Err(self) }
+    }
+}
+
 enum Ending {
     Done,
     Failed(Fault),
@@ -38,6 +44,8 @@ enum Ending {
 struct Part {
     rank: Rank,
     job: usize,
+    /// How many ranks the job has.
+    size: usize,
     phases: VecDeque<Phase>,
     entered: Duration,
     answers: Vec<Answer>,
@@ -55,36 +63,37 @@ struct Board {
 impl Session<'_> {
     /// Starts a fresh process, with its device open, for each of `ranks` that has none.
     pub(super) fn start(&mut self, ranks: impl IntoIterator<Item = Rank>) -> Result<(), Halt> {
-        let idle =
-            ranks.into_iter().filter(|&rank| self.record.is_fit(rank) && !self.is_running(rank));
+        let idle = ranks
+            .into_iter()
+            .filter(|&rank| self.record.is_fit(rank) && !self.is_running(rank))
+            .collect_vec();
+        self.await_devices(&idle)?;
         let job = |rank: Rank| {
             let device = self.record.topology.seats[&rank].device.clone();
-            vec![(
-                rank,
-                vec![
-                    Step::Load { backend: self.record.backend, library: None },
-                    Step::Open(device),
-                ],
-            )]
+            vec![(rank, vec![self.load_step(rank), Step::Open(device)])]
         };
-        let jobs = idle.map(job).collect();
-        self.run_jobs(jobs).map(drop)
+        self.run_jobs(0, idle.into_iter().map(job).collect()).map(drop)
     }
 
-    /// Runs `jobs` side by side. A rank that does not finish its steps is killed.
-    pub(super) fn run_jobs(&mut self, jobs: Vec<Job>) -> Result<Vec<Outcome>, Halt> {
+    /// Runs `jobs` side by side, on the communicators in `slot`. If one does not finish, all its
+    /// ranks are killed.
+    pub(super) fn run_jobs(&mut self, slot: usize, jobs: Vec<Job>) -> Result<Vec<Outcome>, Halt> {
         let mut board =
             Board { parts: Vec::new(), roll_calls: vec![None; jobs.len()], open: HashMap::new() };
         for (job, parts) in jobs.into_iter().enumerate() {
-            let can_run = parts.iter().all(|&(rank, _)| self.record.is_fit(rank));
+            let can_run = parts.iter().all(|&(rank, _)| self.record.is_alive(rank));
+            let size = parts.len();
             for (rank, steps) in parts {
-                let mut part = self.part(rank, job, &steps);
+                let mut part = self.part(rank, job, size, &steps);
                 if can_run {
                     board.open.insert(rank, board.parts.len());
-                    self.begin(&mut part, steps);
+                    self.begin(&mut part, slot, steps);
                 } else {
-                    part.ending =
-                        Some(if self.record.is_fit(rank) { Ending::Waiting } else { Ending::Lost });
+                    part.ending = Some(if self.record.is_alive(rank) {
+                        Ending::Waiting
+                    } else {
+                        Ending::Lost
+                    });
                 }
                 board.parts.push(part);
             }
@@ -111,19 +120,19 @@ impl Session<'_> {
         Ok(jobs.into_iter().map(|(_, parts)| self.settle(parts.collect())).collect())
     }
 
-    fn part(&self, rank: Rank, job: usize, steps: &[Step]) -> Part {
+    fn part(&self, rank: Rank, job: usize, size: usize, steps: &[Step]) -> Part {
         let (phases, entered) = (steps.iter().map(Step::phase).collect(), self.fleet.now());
-        Part { rank, job, phases, entered, answers: Vec::new(), ending: None, called: None }
+        Part { rank, job, size, phases, entered, answers: Vec::new(), ending: None, called: None }
     }
 
-    fn begin(&mut self, part: &mut Part, steps: Vec<Step>) {
+    fn begin(&mut self, part: &mut Part, slot: usize, steps: Vec<Step>) {
         if !self.is_running(part.rank) {
             self.spawn(part.rank);
             part.phases.push_front(Phase::Start);
         }
         let record = &mut self.record.ranks[part.rank.0];
         (record.phase, record.waited) = (part.phases[0], false);
-        self.tell(part.rank, ToRank::Do(steps));
+        self.tell(part.rank, ToRank::Do { slot, steps });
     }
 
     fn hear(&mut self, board: &mut Board, rank: Rank, message: FromRank) {
@@ -163,7 +172,8 @@ impl Session<'_> {
             return;
         };
         if !matches!(ending, Ending::Done) {
-            board.roll_calls[part.job].get_or_insert(self.fleet.now() + Deadlines::GRACE);
+            board.roll_calls[part.job]
+                .get_or_insert(self.fleet.now() + self.deadlines().grace(part.size));
         }
         part.ending = Some(ending);
     }
@@ -173,7 +183,7 @@ impl Session<'_> {
         let now = self.fleet.now();
         for (rank, index) in board.open.clone() {
             let part = &mut board.parts[index];
-            let overdue = now >= part.entered + self.deadlines.phase;
+            let overdue = now >= part.entered + self.deadlines().phase(part.size);
             let host = self.record.ranks[rank.0].host;
             match part.called {
                 None if overdue || board.roll_calls[part.job].is_some_and(|at| now >= at) => {
@@ -203,14 +213,14 @@ impl Session<'_> {
         if let [Part { rank, ending: Some(Ending::Waiting), .. }] = unfinished[..]
             && (parts.len() == 1 || phase == Phase::Destroy)
         {
-            self.convict(*rank, RankFault::Overdue(self.deadlines.phase));
+            self.convict(*rank, RankFault::Overdue(self.deadlines().phase(parts.len())));
         }
         let (others, culprits): (Vec<Rank>, Vec<Rank>) =
-            parts.iter().map(|part| part.rank).partition(|&rank| self.record.is_fit(rank));
+            parts.iter().map(|part| part.rank).partition(|&rank| self.record.is_alive(rank));
         let held_up = unfinished
             .iter()
             .map(|part| part.rank)
-            .filter(|&rank| self.record.is_fit(rank))
+            .filter(|&rank| self.record.is_alive(rank))
             .collect_vec();
         held_up.iter().for_each(|rank| self.record.ranks[rank.0].waited = true);
         culprits.iter().for_each(|rank| self.record.ranks[rank.0].held_up.extend(&held_up));
@@ -224,23 +234,5 @@ impl Session<'_> {
             _ => None,
         };
         Outcome::Broke { phase, faults: parts.into_iter().filter_map(fault).collect() }
-    }
-
-    /// Has each of `roots` make an id. `None` where it could not.
-    pub(super) fn create_ids(
-        &mut self,
-        roots: impl Iterator<Item = Rank>,
-    ) -> Result<Vec<Option<CommId>>, Halt> {
-        let outcomes =
-            self.run_jobs(roots.map(|root| vec![(root, vec![Step::CreateId])]).collect())?;
-        let id = |outcome| match &outcome {
-            Outcome::Done(answers)
-                if let Some([Answer::Id(id)]) = answers.first().map(Vec::as_slice) =>
-            {
-                Some(id.clone())
-            }
-            _ => None,
-        };
-        Ok(outcomes.into_iter().map(id).collect())
     }
 }

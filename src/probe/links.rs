@@ -1,116 +1,211 @@
-//! Measures links, each in a communicator of two, for as long as an inquiry asks for more.
+//! Tries links, each in a communicator of two, for as long as an inquiry asks for more.
 
 use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::Session;
-use super::jobs::Outcome;
-use crate::diagnose::{Care, Inquiry, LinkFault, Measurement};
+use super::jobs::{Job, Outcome};
+use super::{LinkTest, Session};
+use crate::cluster::Limits;
+use crate::diagnose::{Inquiry, LinkFault, Measurement, Observation, Order, Probe, Round, plan};
 use crate::launch::Halt;
-use crate::protocol::{Answer, FaultKind, Meeting, Membership, Phase, Step};
+use crate::protocol::{Answer, BackendKind, CommId, FaultKind, Meeting, Membership, Phase, Step};
+use crate::report::Status;
 use crate::units::{Link, Rank, Seconds};
 
-/// The receiver makes the id, so that only the sender has to connect.
+/// The receiver makes the id, so that over TCP only the sender has to connect.
 const RECEIVER: usize = 0;
 const SENDER: usize = 1;
 
-type LinkResult = Result<Measurement, LinkFault>;
-
-pub fn ring_test(session: &mut Session) -> Result<(), Halt> {
-    session.progress.begin("starting ranks", 1);
-    session.start(session.record.fit_ranks())?;
-    let ranks = session.record.fit_ranks();
-    let links = session.record.topology.rings(&ranks);
-    let linked: HashSet<Rank> = links.iter().map(|link| link.from).collect();
-    session.record.peerless.extend(ranks.iter().filter(|rank| !linked.contains(rank)));
-
-    session.inquire(Inquiry::new(links, Some(session.request.tolerance)))?;
-    let record = &mut session.record;
-    for rank in record.inquiries.iter().flat_map(Inquiry::tried_ranks).collect_vec() {
-        if record.is_fit(rank) {
-            record.ranks[rank.0].phase = Phase::Done;
-        }
-    }
-    Ok(())
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Payload {
+    /// Timed, and one way.
+    Streams,
+    /// The handshake's own checks.
+    Collectives,
 }
 
 impl Session<'_> {
-    /// Adds the inquiry to the record, finished or not.
-    pub(super) fn inquire(&mut self, mut inquiry: Inquiry) -> Result<(), Halt> {
-        let outcome = self.answer(&mut inquiry);
-        self.record.inquiries.push(inquiry);
+    pub(super) fn test_links(&mut self, test: &LinkTest) -> Result<(), Halt> {
+        self.progress.begin("starting ranks", 1);
+        self.start(self.record.fit_ranks())?;
+        let ranks = self.record.fit_ranks();
+        let links = plan::links(&self.record.topology, &ranks, test.pattern, test.suspect);
+        let linked: HashSet<Rank> = links.iter().map(|link| link.from).collect();
+        self.record.peerless.extend(ranks.iter().filter(|rank| !linked.contains(rank)));
+
+        let began = self.fleet.now();
+        let outcome = loop {
+            let outcome = self.inquire(links.clone(), self.request.limits, Payload::Streams, true);
+            let any_left = links
+                .iter()
+                .any(|link| self.record.is_fit(link.from) && self.record.is_fit(link.to));
+            if outcome.is_err() || !any_left || self.fleet.now() - began >= test.duration {
+                break outcome;
+            }
+        };
+        if outcome.is_ok() && self.record.links.init_failed_across_hosts {
+            self.aside(|session| session.test_bootstrap(&ranks))?;
+        }
+        // A rank has passed only if some link shows that it works.
+        let good = self
+            .record
+            .links
+            .links
+            .iter()
+            .filter(|link| link.status == Status::Ok && outcome.is_ok());
+        let good: HashSet<Rank> = good.flat_map(|link| [link.from.rank, link.to.rank]).collect();
+        for rank in self.record.fit_ranks().into_iter().filter(|rank| linked.contains(rank)) {
+            let record = &mut self.record.ranks[rank.0];
+            record.phase = if good.contains(&rank) { Phase::Done } else { Phase::Measure };
+        }
         outcome
     }
 
-    fn answer(&mut self, inquiry: &mut Inquiry) -> Result<(), Halt> {
-        while let Some(batch) = inquiry.next(&self.record.topology, &self.record.fit_ranks()) {
-            let activity =
-                if batch.care == Care::Screen { "measuring links" } else { "retesting suspects" };
-            self.progress.begin(activity, batch.rounds.iter().map(Vec::len).sum());
-            for round in batch.rounds {
-                for (link, result) in self.measure(&round, batch.care)? {
-                    inquiry.record(link, batch.care, round.len() == 1, result);
-                }
-                self.progress.advance(round.len());
+    /// Adds the results to the record, finished or not. If the links are not `wanted` for their
+    /// own sake, the report marks them as extra.
+    pub(super) fn inquire(
+        &mut self,
+        links: Vec<Link>,
+        limits: Limits,
+        payload: Payload,
+        wanted: bool,
+    ) -> Result<(), Halt> {
+        let mut inquiry = Inquiry::new(&self.record.topology, links, limits);
+        let outcome = self.answer(&mut inquiry, payload);
+        let mut results = std::mem::take(&mut self.record.links);
+        results.add(&self.record, &inquiry, wanted);
+        self.record.links = results;
+        outcome
+    }
+
+    fn answer(&mut self, inquiry: &mut Inquiry, payload: Payload) -> Result<(), Halt> {
+        self.progress.begin("measuring links", inquiry.planned().len());
+        while let Some(Round { orders, is_screen }) =
+            inquiry.next(&self.record.topology, &self.record.fit_ranks())
+        {
+            if !is_screen {
+                self.progress.begin("retesting suspects", orders.len());
             }
+            for (order, observation) in self.try_links(&orders, payload)? {
+                inquiry.record(&self.record.topology, order, observation);
+            }
+            self.progress.advance(orders.len());
         }
         Ok(())
     }
 
     /// A link that lost one of its ranks gets no result: that is the rank's fault, not the link's.
-    fn measure(&mut self, round: &[Link], care: Care) -> Result<Vec<(Link, LinkResult)>, Halt> {
-        self.start(round.iter().flat_map(|link| [link.from, link.to]))?;
-        let is_fit = |link: &&Link| self.record.is_fit(link.from) && self.record.is_fit(link.to);
-        let links = round.iter().filter(is_fit).copied().collect_vec();
-        let ids = self.create_ids(links.iter().map(|link| link.to))?;
-
-        let (patience, sampling) =
-            (self.deadlines.link_patience(care), self.deadlines.sampling(care));
-        let job = |(link, id): (Link, Option<_>)| {
-            let receiver = Membership {
-                meeting: Meeting::Id(id?),
-                seed: fastrand::u64(..),
-                member: RECEIVER,
-                size: 2,
-                root: RECEIVER,
-                patience,
-            };
-            let sender = Membership { member: SENDER, ..receiver.clone() };
-            let receive = vec![Step::Join(receiver), Step::Receive(sampling), Step::Destroy];
-            let send = vec![Step::Join(sender), Step::Send(sampling), Step::Destroy];
-            Some((link, vec![(link.to, receive), (link.from, send)]))
+    fn try_links(
+        &mut self,
+        orders: &[Order],
+        payload: Payload,
+    ) -> Result<Vec<(Order, Observation)>, Halt> {
+        let is_fit = |session: &Self, order: &Order| {
+            session.record.is_fit(order.link.from) && session.record.is_fit(order.link.to)
         };
-        let (links, jobs): (Vec<Link>, _) = links.into_iter().zip(ids).filter_map(job).unzip();
-        let outcomes = self.run_jobs(jobs)?;
-        Ok(links
-            .into_iter()
-            .zip(outcomes)
-            .filter_map(|(link, it)| Some((link, self.result(it)?)))
+        let mut orders = orders.iter().copied().filter(|order| is_fit(self, order)).collect_vec();
+        self.start(orders.iter().flat_map(|order| [order.link.from, order.link.to]))?;
+        orders.retain(|order| is_fit(self, order));
+        let ids = self.create_ids(orders.iter().map(|order| order.link.to))?;
+
+        let (ready, failed): (Vec<_>, Vec<_>) =
+            orders.into_iter().zip(ids).partition_map(|(order, id)| match id {
+                Ok(id) => itertools::Either::Left((order, self.pair_job(order, id, payload))),
+                Err(outcome) => itertools::Either::Right((order, outcome)),
+            });
+        let (orders, jobs): (Vec<Order>, Vec<Job>) = ready.into_iter().unzip();
+        let outcomes = orders.into_iter().zip(self.run_jobs(0, jobs)?).chain(failed);
+        let observed =
+            outcomes.filter_map(|(order, outcome)| Some((order, self.observation(outcome)?)));
+        Ok(observed
+            .flat_map(|(order, observation)| self.implications(order, observation, payload))
             .collect())
     }
 
-    fn result(&self, outcome: Outcome) -> Option<LinkResult> {
-        match outcome {
-            Outcome::Done(answers) => match (answers[SENDER].get(1)?, answers[RECEIVER].get(1)?) {
-                (Answer::Sent(sent), Answer::Received(received)) => {
-                    Some(Ok(Measurement::new(sent, received)))
+    fn pair_job(&self, Order { link, probe }: Order, id: CommId, payload: Payload) -> Job {
+        let (patience, sampling) =
+            (self.deadlines().link_patience(probe), self.deadlines().sampling(probe));
+        let receiver = Membership {
+            meeting: Meeting::Id(id),
+            seed: fastrand::u64(..),
+            member: RECEIVER,
+            size: 2,
+            root: RECEIVER,
+            patience,
+        };
+        let sender = Membership { member: SENDER, ..receiver.clone() };
+        let verify = Step::Verify { all_collectives: false };
+        let (receive, send) = match (probe, payload) {
+            // The receiver's kernel answers, for as long as its listener stays open.
+            (Probe::PacketSize, _) => (vec![], vec![Step::FindLargestPacket]),
+            (_, Payload::Streams) => (
+                vec![Step::Receive(sampling), Step::Destroy],
+                vec![Step::Send(sampling), Step::Destroy],
+            ),
+            (_, Payload::Collectives) => {
+                (vec![verify.clone(), Step::Destroy], vec![verify, Step::Destroy])
+            }
+        };
+        let joining = |membership, then: Vec<Step>| [vec![Step::Join(membership)], then].concat();
+        vec![(link.to, joining(receiver, receive)), (link.from, joining(sender, send))]
+    }
+
+    fn observation(&self, outcome: Outcome) -> Option<Observation> {
+        Some(match outcome {
+            Outcome::Done(mut answers) => {
+                let mut second = |member: usize| answers[member].drain(..).nth(1);
+                match (second(SENDER)?, second(RECEIVER)) {
+                    (Answer::Sent(sent), Some(Answer::Received(received))) => {
+                        Observation::Measured(Measurement::new(sent, received))
+                    }
+                    (Answer::LargestPacket { passes, mtu }, _) => {
+                        Observation::LargestPacket { passes, mtu }
+                    }
+                    (Answer::Verified { .. }, Some(Answer::Verified { .. })) => Observation::Passed,
+                    _ => return None,
                 }
-                _ => None,
-            },
-            Outcome::Lost => None,
+            }
+            Outcome::Lost => return None,
             Outcome::Broke { phase, faults } => {
-                Some(Err(match faults.into_iter().max_by_key(|(_, it)| it.kind) {
-                    Some((_, fault)) => LinkFault { kind: fault.kind, message: fault.message },
+                Observation::Failed(match faults.into_iter().max_by_key(|(_, it)| it.kind) {
+                    Some((_, fault)) => LinkFault {
+                        kind: fault.kind,
+                        phase,
+                        message: fault.message,
+                        log: fault.log,
+                    },
                     None => {
                         let message = format!(
                             "still in the {phase} phase after {}",
-                            Seconds::from(self.deadlines.phase)
+                            Seconds::from(self.deadlines().phase(2))
                         );
-                        LinkFault { kind: FaultKind::Stalled, message }
+                        LinkFault { kind: FaultKind::Stalled, phase, message, log: Vec::new() }
                     }
-                }))
+                })
             }
+        })
+    }
+
+    /// What one result says. A vendor's failure costs a whole deadline, so none is spent twice.
+    fn implications(
+        &self,
+        order: Order,
+        observation: Observation,
+        payload: Payload,
+    ) -> Vec<(Order, Observation)> {
+        let Observation::Failed(fault) = &observation else {
+            let back = Order { link: order.link.reversed(), ..order };
+            let back = (payload == Payload::Collectives).then(|| (back, observation.clone()));
+            return std::iter::once((order, observation)).chain(back).collect();
+        };
+        if self.backend == BackendKind::Tcp {
+            return vec![(order, observation)];
         }
+        // Their screen is as patient as any retest, and a communicator has no direction.
+        let holds_for_both = payload == Payload::Collectives || fault.phase == Phase::Init;
+        let links =
+            std::iter::once(order.link).chain(holds_for_both.then(|| order.link.reversed()));
+        links.map(|link| (Order { link, probe: Probe::Patient }, observation.clone())).collect()
     }
 }

@@ -2,11 +2,30 @@
 
 mod deadlines;
 mod handshake;
+mod hosts;
 mod jobs;
 mod links;
+mod post_mortem;
 mod progress;
+mod rendezvous;
 mod session;
 
-pub use handshake::init_check;
-pub use links::ring_test;
+use std::time::Duration;
+
 pub use session::Session;
+
+use crate::cluster::HandshakeOptions;
+use crate::diagnose::plan::Pattern;
+use crate::units::HostId;
+
+pub enum Test<'a> {
+    Handshake(&'a HandshakeOptions),
+    Links(LinkTest),
+}
+
+pub struct LinkTest {
+    pub pattern: Pattern,
+    pub suspect: Option<HostId>,
+    /// Repeat until this much time has passed.
+    pub duration: Duration,
+}

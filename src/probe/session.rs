@@ -3,27 +3,32 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use super::Test;
 use super::deadlines::Deadlines;
 use super::progress::Progress;
 use crate::cluster::{Reason, Request};
-use crate::diagnose::{self, RankFault, Record};
+use crate::diagnose::{self, RankFault, Record, variables};
 use crate::launch::{Clock, Fleet, Halt, HostEvent, Launcher};
-use crate::protocol::{FromAgent, FromRank, ProcessId, ScriptFailure, ToAgent, ToRank};
-use crate::units::{HostId, Rank, Seconds};
+use crate::protocol::{BackendKind, FromAgent, FromRank, ProcessId, ToAgent, ToRank};
+use crate::units::{HostId, Rank};
 
 pub struct Session<'a> {
     pub(super) request: &'a Request,
     pub(super) record: Record,
     pub(super) fleet: Fleet,
-    pub(super) deadlines: Deadlines,
     pub(super) progress: Progress,
+    /// What the ranks load. It differs from the record's only while bootstrap addresses are tested.
+    pub(super) backend: BackendKind,
     processes: HashMap<Rank, ProcessId>,
     ranks: HashMap<ProcessId, Rank>,
     processes_started: u32,
+    /// Killed ranks that may still hold their device, and when each device is free again.
+    dying: HashMap<ProcessId, Rank>,
+    free_at: HashMap<Rank, Duration>,
 }
 
 pub(super) enum News {
-    /// The host is described in the record, or has failed.
+    /// The host has answered what it was asked, or has failed. The record has it.
     Settled(HostId),
     Connected(HostId),
     From(Rank, FromRank),
@@ -37,61 +42,47 @@ impl<'a> Session<'a> {
         request: &'a Request,
         launcher: Launcher,
         clock: Clock,
-        test: impl FnOnce(&mut Self) -> Result<(), Halt>,
+        test: &Test,
     ) -> (Record, Option<Halt>) {
         let hosts = request.targets.iter().map(|target| target.host.clone()).collect();
         let mut session = Self {
             request,
             record: Record::new(&request.targets),
             fleet: Fleet::launch(hosts, launcher, clock),
-            deadlines: Deadlines::new(request.timeout),
             progress: Progress::new(),
+            backend: BackendKind::Tcp,
             processes: HashMap::new(),
             ranks: HashMap::new(),
             processes_started: 0,
+            dying: HashMap::new(),
+            free_at: HashMap::new(),
         };
-        let connected = session.connect();
-        diagnose::place(&mut session.record, request);
-        let outcome = connected.and_then(|()| test(&mut session));
+        let outcome = session.test(test);
         session.fleet.disband();
         (session.record, outcome.err())
     }
 
-    /// Waits until every host is described or given up.
-    fn connect(&mut self) -> Result<(), Halt> {
-        self.progress.begin("connecting", self.record.hosts.len());
-        let mut unsettled: HashMap<HostId, Option<Duration>> =
-            (0..self.record.hosts.len()).map(|host| (HostId(host), None)).collect();
-        while !unsettled.is_empty() {
-            match self.next()? {
-                Some(News::Connected(host)) => {
-                    let preparation = self.record.hosts[host.0].target.preparation.clone();
-                    self.fleet.send(host, &ToAgent::Prepare(preparation));
-                    unsettled.insert(host, Some(self.fleet.now() + self.deadlines.phase));
-                }
-                Some(News::Settled(host)) => {
-                    self.progress.advance(unsettled.remove(&host).iter().count())
-                }
-                _ => {
-                    let now = self.fleet.now();
-                    let overdue =
-                        unsettled.extract_if(|_, deadline| deadline.is_some_and(|at| at <= now));
-                    overdue.for_each(|(host, _)| self.give_up_preparing(host));
-                }
-            }
+    fn test(&mut self, test: &Test) -> Result<(), Halt> {
+        let mut ready = self.connect();
+        diagnose::choose_backend(&mut self.record, self.request);
+        self.backend = self.record.backend;
+        if self.backend != BackendKind::Tcp {
+            variables::settle(&mut self.record, self.request, matches!(test, Test::Links(_)));
+            ready = ready.and_then(|()| self.survey());
+            // Those processes opened no device, and their numbers were not ranks'.
+            (self.dying, self.free_at) = Default::default();
         }
-        Ok(())
+        diagnose::place(&mut self.record, self.request);
+        ready?;
+        match test {
+            Test::Handshake(options) => self.check_init(options)?,
+            Test::Links(links) => self.test_links(links)?,
+        }
+        if self.record.links.links.is_empty() { Ok(()) } else { self.read_counters() }
     }
 
-    fn give_up_preparing(&mut self, id: HostId) {
-        let (host, silence) = (&mut self.record.hosts[id.0], self.fleet.silence(id));
-        match host.target.preparation.script.clone() {
-            Some(script) if silence < Deadlines::ROLL_CALL => {
-                let problem = format!("did not finish in {}", Seconds::from(self.deadlines.phase));
-                host.facts = Some(Err(ScriptFailure { script, problem, output: Vec::new() }));
-            }
-            _ => self.give_up(id),
-        }
+    pub(super) fn deadlines(&self) -> Deadlines {
+        Deadlines::new(self.request.timeout, self.backend)
     }
 
     /// For a host whose agent does not answer when it must.
@@ -108,38 +99,54 @@ impl<'a> Session<'a> {
             return Ok(None);
         };
         let host = &mut self.record.hosts[id.0];
-        // A host speaks only for its own ranks.
-        let own = |process| {
-            self.ranks.get(&process).copied().filter(|rank| self.record.ranks[rank.0].host == id)
-        };
-        let (rank, fault) = match event {
+        match event {
             HostEvent::Up(arrival) => {
                 (host.launcher, host.connected_in) = (Some(arrival.transport), Some(arrival.took));
                 return Ok(Some(News::Connected(id)));
             }
-            HostEvent::Down(failure) => {
-                host.failure.get_or_insert(failure);
-                return Ok(Some(News::Settled(id)));
+            HostEvent::Down(failure) => drop(host.failure.get_or_insert(failure)),
+            HostEvent::Message(FromAgent::Prepared(facts)) => drop(host.facts.get_or_insert(facts)),
+            HostEvent::Message(FromAgent::Counters(counters)) => {
+                host.counters_after = Some(counters)
             }
-            HostEvent::Message(FromAgent::Prepared(facts)) => {
-                host.facts.get_or_insert(facts);
-                return Ok(Some(News::Settled(id)));
-            }
-            HostEvent::Message(FromAgent::Rank(process, message)) => {
-                return Ok(own(process).map(|rank| News::From(rank, message)));
-            }
-            HostEvent::Message(FromAgent::Ended { process, exit, output }) => {
-                (own(process), RankFault::Died { exit, output })
-            }
-            HostEvent::Message(FromAgent::Stopped(process)) => (own(process), RankFault::Frozen),
-            HostEvent::Message(_) => return Ok(None),
+            HostEvent::Message(message) => return Ok(self.about_a_rank(id, message)),
+        }
+        Ok(Some(News::Settled(id)))
+    }
+
+    fn about_a_rank(&mut self, host: HostId, message: FromAgent) -> Option<News> {
+        if let FromAgent::Ended { process, .. } = &message
+            && let Some(rank) = self.dying.remove(process)
+        {
+            self.free_at.insert(
+                rank,
+                self.fleet.now() + Deadlines::new(None, self.record.backend).cool_down(),
+            );
+        }
+        // A host speaks only for its own ranks.
+        let own = |process| {
+            self.ranks.get(&process).copied().filter(|rank| self.record.ranks[rank.0].host == host)
         };
-        Ok(rank.inspect(|&rank| self.convict(rank, fault)).map(News::Lost))
+        let (rank, fault) = match message {
+            FromAgent::Rank(process, message) => return Some(News::From(own(process)?, message)),
+            FromAgent::Ended { process, exit, output } => {
+                (own(process)?, RankFault::Died { exit, output })
+            }
+            FromAgent::Stopped(process) => (own(process)?, RankFault::Frozen),
+            _ => return None,
+        };
+        self.convict(rank, fault);
+        Some(News::Lost(rank))
     }
 
     /// Takes a rank out of the run, for a fault of its own.
     pub(super) fn convict(&mut self, rank: Rank, fault: RankFault) {
+        let is_news = self.record.is_fit(rank) && !matches!(fault, RankFault::Failed(_));
         self.record.ranks[rank.0].fault.get_or_insert(fault);
+        // Testing the others can take minutes, and whoever watches need not wait for that.
+        if is_news && let Some(line) = diagnose::describe_fault(&self.record, rank) {
+            self.progress.announce(&line);
+        }
         self.kill(rank);
     }
 
@@ -147,17 +154,27 @@ impl<'a> Session<'a> {
         self.processes.contains_key(&rank)
     }
 
+    /// Waits until the devices of `ranks` can be opened again.
+    pub(super) fn await_devices(&mut self, ranks: &[Rank]) -> Result<(), Halt> {
+        let is_held = |session: &Self, rank| {
+            session.free_at.get(rank).is_some_and(|&at| at > session.fleet.now())
+        };
+        while self.backend != BackendKind::Tcp && ranks.iter().any(|rank| is_held(self, rank)) {
+            self.next()?;
+        }
+        Ok(())
+    }
+
     pub(super) fn spawn(&mut self, rank: Rank) {
         let process = ProcessId(self.processes_started);
         self.processes_started += 1;
         self.processes.insert(rank, process);
         self.ranks.insert(process, rank);
-        let host = self.record.ranks[rank.0].host;
-        let local = self.record.ranks_on(host).take_while(|&other| other < rank).count();
-        let env =
-            [("RANK", rank.0), ("LOCAL_RANK", local), ("WORLD_SIZE", self.record.ranks.len())];
-        let env = env.map(|(name, value)| (name.to_owned(), value.to_string())).into();
-        self.fleet.send(host, &ToAgent::Start { process, env });
+        let env = variables::of_rank(&self.record, self.request, rank);
+        self.fleet.send(
+            self.record.ranks[rank.0].host,
+            &ToAgent::Start { process, backend: self.backend, env },
+        );
     }
 
     pub(super) fn tell(&self, rank: Rank, message: ToRank) {
@@ -168,9 +185,13 @@ impl<'a> Session<'a> {
 
     /// The only way to cancel a step: the vendors' calls have no timeout and no safe abort.
     pub(super) fn kill(&mut self, rank: Rank) {
-        if let Some(process) = self.processes.remove(&rank) {
-            self.ranks.remove(&process);
-            self.fleet.send(self.record.ranks[rank.0].host, &ToAgent::Kill(process));
+        let Some(process) = self.processes.remove(&rank) else { return };
+        self.ranks.remove(&process);
+        self.fleet.send(self.record.ranks[rank.0].host, &ToAgent::Kill(process));
+        if self.backend != BackendKind::Tcp {
+            self.dying.insert(process, rank);
+            self.free_at
+                .insert(rank, self.fleet.now() + Deadlines::RELEASE + self.deadlines().cool_down());
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What a vendor's library says about itself and about a host's accelerators.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -100,4 +102,20 @@ pub enum Medium {
     Roce,
     /// A network plugin's own name.
     Other(String),
+}
+
+impl fmt::Display for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match &self.medium {
+            Medium::P2p => "P2P",
+            Medium::Shm => "SHM",
+            Medium::Ib { gdrdma: true } => "IB/GDRDMA",
+            Medium::Ib { gdrdma: false } => "IB",
+            Medium::Socket => "Socket",
+            Medium::Hccs => "HCCS",
+            Medium::Roce => "RoCE",
+            Medium::Other(name) => name,
+        })?;
+        self.nic.iter().try_for_each(|nic| write!(f, " {nic}"))
+    }
 }

@@ -1,12 +1,21 @@
 //! What an agent is told about its ranks' environment, and what it says about its host.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
+use super::BackendKind;
+use crate::units::Bandwidth;
+
+/// Error counts, by interface or RDMA device, and then by name.
+pub type Counters = BTreeMap<String, BTreeMap<String, u64>>;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Preparation {
+    /// `None` leaves it to the devices.
+    pub backend: Option<BackendKind>,
     pub script: Option<String>,
     /// Weakest first: a later assignment overrides an earlier one.
     pub assignments: Vec<Assignment>,
@@ -19,7 +28,7 @@ pub struct Assignment {
     pub source: Source,
 }
 
-/// Where a variable's value came from, weakest first.
+/// Where a variable's value came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Source {
@@ -28,6 +37,8 @@ pub enum Source {
     Caller,
     Config,
     Flag,
+    /// What a test needs, where the user has not said otherwise.
+    Commdiag,
 }
 
 impl fmt::Display for Source {
@@ -38,6 +49,7 @@ impl fmt::Display for Source {
             Self::Caller => "caller",
             Self::Config => "config",
             Self::Flag => "--env",
+            Self::Commdiag => "commdiag",
         })
     }
 }
@@ -74,14 +86,19 @@ pub struct Facts {
     /// In the kernel's order, which NCCL's choice depends on.
     pub interfaces: Vec<Interface>,
     pub accelerators: Vec<PciDevice>,
+    pub counters: Counters,
     pub environment: Vec<Setting>,
     /// The script ran to its end, but returned a failure.
     pub script_complaint: Option<ScriptFailure>,
 }
 
 impl Facts {
+    pub fn setting(&self, name: &str) -> Option<&Setting> {
+        self.environment.iter().find(|setting| setting.name == name)
+    }
+
     pub fn variable(&self, name: &str) -> Option<&str> {
-        self.environment.iter().find(|setting| setting.name == name)?.value.value.as_deref()
+        self.setting(name)?.value.value.as_deref()
     }
 }
 
@@ -90,6 +107,8 @@ pub struct Interface {
     pub name: String,
     pub up: bool,
     pub carrier: bool,
+    /// What the port negotiated.
+    pub speed: Option<Bandwidth>,
     pub addresses: Vec<IpAddr>,
 }
 
@@ -99,9 +118,18 @@ pub struct PciDevice {
     pub address: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Vendor {
     Nvidia,
     Ascend,
+}
+
+impl Vendor {
+    pub fn backend(self) -> BackendKind {
+        match self {
+            Self::Nvidia => BackendKind::Nccl,
+            Self::Ascend => BackendKind::Hccl,
+        }
+    }
 }

@@ -36,10 +36,15 @@ pub struct ProcessId(pub u32);
 pub enum ToAgent {
     /// Build the ranks' environment and describe the host.
     Prepare(Preparation),
+    /// A variable with no value is removed.
     Start {
         process: ProcessId,
-        env: Vec<(String, String)>,
+        backend: BackendKind,
+        env: Vec<(String, Option<String>)>,
     },
+    /// Each rank that starts from now on finds this in its scratch folder.
+    StoreRankTable(String),
+    ReadCounters,
     Tell(ProcessId, ToRank),
     Kill(ProcessId),
     Beat,
@@ -53,6 +58,7 @@ pub enum FromAgent {
         version: u32,
     },
     Prepared(Result<Facts, ScriptFailure>),
+    Counters(Counters),
     Rank(ProcessId, FromRank),
     Ended {
         process: ProcessId,

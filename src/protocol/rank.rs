@@ -11,12 +11,15 @@ use crate::units::Bandwidth;
 
 /// Names a private folder of the rank's own, which its agent removes.
 pub const SCRATCH_VARIABLE: &str = "COMMDIAG_SCRATCH";
+/// The name of the rank table in that folder.
+pub const RANK_TABLE: &str = "rank_table.json";
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ToRank {
-    /// Take these steps in order, and stop at the first that fails.
-    Do(Vec<Step>),
+    /// Take these steps in order, and stop at the first that fails. A rank can be in several
+    /// communicators at once, and `slot` says which one they are about.
+    Do { slot: usize, steps: Vec<Step> },
     /// Answered from a second thread, which tells a rank that waits from one that is frozen.
     RollCall,
 }
@@ -40,6 +43,9 @@ pub enum Step {
     Discover,
     Open(DeviceChoice),
     CreateId,
+    /// Leave the id where the other members will look.
+    Publish(Mailbox, CommId),
+    Fetch(Mailbox),
     Join(Membership),
     /// Move known data through every member, and check it.
     Verify {
@@ -48,6 +54,7 @@ pub enum Step {
     /// Measure from one member of a pair to the other.
     Send(Sampling),
     Receive(Sampling),
+    FindLargestPacket,
     Destroy,
 }
 
@@ -56,10 +63,10 @@ impl Step {
         match self {
             Self::Load { .. } => Phase::Load,
             Self::Discover | Self::Open(_) => Phase::Device,
-            Self::CreateId => Phase::Rendezvous,
+            Self::CreateId | Self::Publish(..) | Self::Fetch(_) => Phase::Rendezvous,
             Self::Join(_) => Phase::Init,
             Self::Verify { .. } => Phase::FirstTransfer,
-            Self::Send(_) | Self::Receive(_) => Phase::Measure,
+            Self::Send(_) | Self::Receive(_) | Self::FindLargestPacket => Phase::Measure,
             Self::Destroy => Phase::Destroy,
         }
     }
@@ -73,6 +80,12 @@ pub enum Answer {
     Found(Inventory),
     Opened(Opened),
     Id(CommId),
+    /// The file, which the agent removes when it leaves.
+    Published(String),
+    LargestPacket {
+        passes: usize,
+        mtu: usize,
+    },
     /// The checks that this library or chip cannot run, each with the reason.
     Verified {
         skipped: Vec<String>,
@@ -121,6 +134,26 @@ pub enum BackendKind {
     Hccl,
 }
 
+impl BackendKind {
+    /// The unit that its users think in.
+    pub fn spell(self, rate: Bandwidth) -> String {
+        if self == Self::Tcp { rate.to_string() } else { rate.in_bytes() }
+    }
+
+    pub fn device_noun(self) -> &'static str {
+        match self {
+            Self::Tcp => "interface",
+            Self::Nccl => "GPU",
+            Self::Hccl => "NPU",
+        }
+    }
+
+    /// The start of its variables' names.
+    pub fn prefix(self) -> String {
+        self.to_string().to_uppercase()
+    }
+}
+
 impl fmt::Display for BackendKind {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
@@ -164,8 +197,20 @@ pub struct CommId {
 #[serde(rename_all = "kebab-case")]
 pub enum Meeting {
     Id(CommId),
-    /// The path of a rank table on this host.
+    /// The path of a rank table. A relative one is in the rank's scratch folder.
     RankTable(String),
+}
+
+/// A file through which an id passes from the root to the other members.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mailbox {
+    /// A folder, or the start of the file's name.
+    pub path: String,
+    /// Random, and in both the file's name and its content, so that no stale file can pass.
+    pub nonce: u64,
+    /// This member and their number, if they are to wait for each other in the file.
+    pub barrier: Option<(Member, usize)>,
+    pub patience: Duration,
 }
 
 /// A rank's number within one communicator.
@@ -188,11 +233,14 @@ pub struct Membership {
 pub struct Sampling {
     /// Stop after this long even if the rate has not settled.
     pub longest: Duration,
+    /// Send small packets at this rate for the whole time, to count how many are lost.
+    pub pace: Option<Bandwidth>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sent {
     pub latency: Duration,
+    pub packets: Packets,
     pub transport: Option<Transport>,
     pub cpu: CpuLoad,
 }
@@ -203,6 +251,13 @@ pub struct Received {
     pub transport: Option<Transport>,
     pub noisy: bool,
     pub cpu: CpuLoad,
+}
+
+/// Both are zero where the backend cannot count them.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Packets {
+    pub sent: u64,
+    pub lost: u64,
 }
 
 /// How far one end's own CPU held a transfer back.
@@ -246,6 +301,8 @@ pub enum FaultKind {
     LibraryNotFound,
     /// The driver is dead or missing, or shows no device.
     NoDevice,
+    /// The root left the id in a file that this rank cannot see.
+    NotShared,
 }
 
 impl FaultKind {

@@ -1,5 +1,6 @@
 //! One cause: what is wrong, who is to blame, and what to do.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::Part;
@@ -16,6 +17,21 @@ pub struct Finding {
     pub fix: String,
 }
 
+impl Finding {
+    /// Whether both are about one cause, though their figures may differ.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let key = |it: &Self| {
+            (
+                it.code,
+                it.severity,
+                it.blame.kind,
+                it.blame.hosts.iter().sorted().cloned().collect_vec(),
+            )
+        };
+        key(self) == key(other)
+    }
+}
+
 /// In the order that they are listed: the likelier a root cause, the sooner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -23,6 +39,10 @@ pub enum Code {
     SshLaunchFailure,
     AgentCannotRun,
     RemoteEnvMissing,
+    LibraryNotFound,
+    LibraryVersionMismatch,
+    NoDevice,
+    StaleProcessHoldsDevice,
     IfnameNotFound,
     HostIdentityConfusion,
     WrongSocketInterface,
@@ -30,9 +50,18 @@ pub enum Code {
     RankStalled,
     RankFailed,
     FirewallBlocksEphemeralPorts,
+    MtuMismatch,
+    NpuNetworkDown,
     Unreachable,
+    LinkFlap,
     CorruptData,
+    PacketLoss,
+    RdmaUnusableTcpFallback,
+    GpudirectRdmaOff,
+    DegradedLinkSlowNode,
     Slow,
+    CrossRailUnreachable,
+    FabricPathCollision,
     RendezvousIncomplete,
     NotTested,
     MeasurementLimited,
@@ -78,7 +107,12 @@ pub struct Blame {
 #[serde(rename_all = "lowercase")]
 pub enum BlameKind {
     Host,
+    Device,
     Link,
+    /// The hosts on the smaller side of a split.
+    Group,
+    /// The hosts that cannot see it.
+    File,
     #[default]
     Unknown,
 }

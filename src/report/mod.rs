@@ -11,7 +11,7 @@ use serde::Serialize;
 
 pub use finding::*;
 
-use crate::protocol::{BackendKind, Phase, Setting};
+use crate::protocol::{BackendKind, Library, Medium, Phase, Setting};
 use crate::units::{Bandwidth, Rank, Seconds};
 
 pub const SCHEMA: u32 = 1;
@@ -23,14 +23,20 @@ pub struct Report {
     pub backend: BackendKind,
     pub verdict: Verdict,
     /// What the verdict does and does not cover.
-    pub scope: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<&'static str>,
     pub interrupted: bool,
     pub version: &'static str,
     pub started_at: String,
     pub seconds: Seconds,
     pub findings: Vec<Finding>,
+    /// Those whose hardware is at fault.
+    pub drain_hosts: Vec<String>,
+    /// Those that passed, and are named in no error.
+    pub good_hosts: Vec<String>,
     pub hosts: Vec<HostReport>,
     pub ranks: Vec<RankReport>,
+    pub communicators: Vec<CommunicatorReport>,
     pub links: Vec<LinkReport>,
     /// Part of the format for every command, though only a size sweep has any.
     pub results: [(); 0],
@@ -86,14 +92,36 @@ pub struct RankReport {
     pub phase: Phase,
     #[serde(flatten)]
     pub part: Part,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub library: Option<Library>,
     pub phase_seconds: BTreeMap<Phase, Seconds>,
+}
+
+/// One that was formed, and that moved verified data.
+#[derive(Debug, Serialize)]
+pub struct CommunicatorReport {
+    pub name: String,
+    pub rendezvous: String,
+    pub root: Rank,
+    pub ranks: Vec<Rank>,
 }
 
 /// What a repair ticket needs to know about a rank's hardware.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Part {
+    /// The physical number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pci_address: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serial: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nic: Option<String>,
+    #[serde(rename = "nic_bytes_per_second", skip_serializing_if = "Option::is_none")]
+    pub nic_speed: Option<Bandwidth>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<IpAddr>,
 }
@@ -104,6 +132,11 @@ pub struct LinkEnd {
     pub rank: Rank,
     #[serde(flatten)]
     pub part: Part,
+    /// As the library logged it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transport: Option<String>,
+    #[serde(skip)]
+    pub medium: Option<Medium>,
 }
 
 #[derive(Debug, Serialize)]
@@ -116,6 +149,12 @@ pub struct LinkReport {
     /// Not part of the plan, but measured to locate a fault.
     pub extra: bool,
     pub bytes_per_second: Option<Bandwidth>,
+    /// Of the slower of the two ports' negotiated speeds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share_of_nic_speed: Option<f64>,
+    /// The fraction lost at a gentle pace, where that was tested.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub packet_loss: Option<f64>,
     /// One way: half the median round trip.
     pub latency_seconds: Option<Seconds>,
     pub noisy: bool,

@@ -10,12 +10,17 @@ use socket2::{Domain, Socket, Type};
 use crate::protocol::{Fault, FaultKind, Member};
 use crate::units::Seconds;
 
+/// The first wait for an answer to a connection. Within a cluster, it takes under a millisecond.
+const ATTEMPT: Duration = Duration::from_millis(100);
+const PATIENCE_PER_ATTEMPT: Duration = Duration::from_millis(300);
+
 #[derive(Clone)]
 pub struct Endpoint {
     address: IpAddr,
     /// The interface's index, which link-local IPv6 addresses need.
     scope: u32,
     device: Option<String>,
+    segment: Option<u32>,
 }
 
 impl Endpoint {
@@ -25,7 +30,7 @@ impl Endpoint {
         let unusable = |error: io::Error| Fault::own(format!("cannot use {interface}: {error}"));
         let scope =
             nix::net::if_::if_nametoindex(device).map_err(|errno| unusable(errno.into()))?;
-        let mut endpoint = Self { address, scope, device: Some(device.to_owned()) };
+        let mut endpoint = Self { address, scope, device: Some(device.to_owned()), segment: None };
         if endpoint.socket().is_err_and(|error| error.raw_os_error() == Some(Errno::EPERM as i32)) {
             endpoint.device = None;
         }
@@ -52,6 +57,7 @@ impl Endpoint {
         if let Some(device) = &self.device {
             socket.bind_device(Some(device.as_bytes()))?;
         }
+        self.segment.map(|bytes| socket.set_tcp_mss(bytes)).transpose()?;
         socket.bind(&local.into())?;
         Ok(socket)
     }
@@ -63,19 +69,33 @@ impl Endpoint {
         Ok(socket.into())
     }
 
-    pub fn connect(&self, peer: Member, at: SocketAddr, patience: Duration) -> Result<Wire, Fault> {
-        let socket = self.socket().map_err(|e| Fault::own(format!("cannot open a socket: {e}")))?;
-        socket.connect_timeout(&self.scoped(at.ip(), at.port()).into(), patience).map_err(
-            |error| {
-                let why = match error.raw_os_error() {
-                    Some(number) => Errno::from_raw(number).desc().to_lowercase(),
-                    None => format!("no answer in {}", Seconds::from(patience)),
-                };
-                Fault::new(FaultKind::Connect, format!("cannot connect to {at}: {why}")).with(peer)
-            },
-        )?;
-        Wire::new(socket.into(), peer, patience)
+    /// For a connection that sends only small packets.
+    pub fn with_segments_of(&self, bytes: u32) -> Self {
+        Self { segment: Some(bytes), ..self.clone() }
     }
+
+    pub fn connect(&self, peer: Member, at: SocketAddr, patience: Duration) -> Result<Wire, Fault> {
+        // The kernel would wait a whole second before it tried again.
+        let attempts = (patience.as_millis() / PATIENCE_PER_ATTEMPT.as_millis()).max(1) as u32;
+        for attempt in 1..=attempts {
+            let socket =
+                self.socket().map_err(|e| Fault::own(format!("cannot open a socket: {e}")))?;
+            let wait = ATTEMPT * attempt.min(3);
+            match socket.connect_timeout(&self.scoped(at.ip(), at.port()).into(), wait) {
+                Ok(()) => return Wire::new(socket.into(), peer, patience),
+                Err(error) if let Some(number) = error.raw_os_error() => {
+                    return Err(unreached(peer, at, Errno::from_raw(number).desc()));
+                }
+                Err(_) => {}
+            }
+        }
+        Err(unreached(peer, at, "no answer"))
+    }
+}
+
+fn unreached(peer: Member, at: SocketAddr, why: &str) -> Fault {
+    Fault::new(FaultKind::Connect, format!("cannot connect to {at}: {}", why.to_lowercase()))
+        .with(peer)
 }
 
 /// A connection to one member, whose errors name that member.

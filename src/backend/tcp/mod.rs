@@ -6,6 +6,7 @@
 mod cpu;
 mod endpoint;
 mod listener;
+mod packets;
 mod ring;
 mod stream;
 

@@ -4,13 +4,16 @@ use std::net::SocketAddr;
 
 use super::endpoint::{Endpoint, Wire};
 use super::listener::{ADDRESS_BYTES, Guest, Listener, Purpose, decode_address, encode_address};
-use super::stream;
+use super::{packets, stream};
 use crate::backend::{Collective, Communicator, Element, Outcome, payload};
 use crate::protocol::{Fault, FaultKind, Member, Membership, Received, Sampling, Sent};
 use crate::units::Seconds;
 
 /// Forwarded as soon as it has arrived, so that all links of the ring work at once.
 const CHUNK_BYTES: usize = 32 << 10;
+
+/// Small packets, so that even a slow link carries enough of them to count its losses.
+const PACED_SEGMENT_BYTES: u32 = 1200;
 
 pub struct Ring {
     endpoint: Endpoint,
@@ -201,9 +204,17 @@ impl Communicator for Ring {
 
     fn send_to_peer(&mut self, sampling: Sampling) -> Result<Sent, Fault> {
         let control = self.dial_successor(Purpose::Ring)?;
+        if sampling.pace.is_some() {
+            self.endpoint = self.endpoint.with_segments_of(PACED_SEGMENT_BYTES);
+        }
         let streams = (0..self.streams).map(|_| self.dial_successor(Purpose::Stream));
         let streams = streams.collect::<Result<_, _>>()?;
         stream::send(control, streams, &self.of, sampling)
+    }
+
+    fn find_largest_packet(&mut self) -> Result<(usize, usize), Fault> {
+        let peer = self.after(self.of.member, 1);
+        packets::largest(|| self.endpoint.connect(peer, self.successor_at, self.of.patience))
     }
 
     fn receive_from_peer(&mut self, sampling: Sampling) -> Result<Received, Fault> {

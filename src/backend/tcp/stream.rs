@@ -9,10 +9,11 @@ use socket2::SockRef;
 
 use super::cpu::CpuMeter;
 use super::endpoint::Wire;
+use super::packets;
 use crate::backend::payload;
 use crate::backend::sampler::{Reading, Sampler};
-use crate::protocol::{CpuLoad, Fault, FaultKind, Membership, Received, Sampling, Sent};
-use crate::units::median;
+use crate::protocol::{CpuLoad, Fault, FaultKind, Membership, Packets, Received, Sampling, Sent};
+use crate::units::{Bandwidth, median};
 
 const ROUND_TRIPS: usize = 9;
 /// Each stream repeats this many bytes. Few enough that pattern and receive buffer stay in the
@@ -36,9 +37,23 @@ pub fn send(
     }
     // On a slow link a write blocks for long. The receiver is the judge of stalls.
     let patience = of.patience + sampling.longest;
-    let ends = on_each(streams, |stream| flood(&stream.with_patience(patience)?, &pattern))?;
+    let pace = sampling.pace.map(|pace| Bandwidth(pace.0 / streams.len().max(1) as u64));
+    let ends = on_each(streams, |stream| {
+        let stream = stream.with_patience(patience)?;
+        pace.map(|pace| packets::limit_rate(&stream.socket, pace))
+            .transpose()
+            .map_err(Fault::own)?;
+        Ok((flood(&stream, &pattern)?, packets::count(&stream.socket)))
+    })?;
+    let total = |part: fn(&Packets) -> u64| ends.iter().map(|(_, packets)| part(packets)).sum();
+    let packets = Packets { sent: total(|it| it.sent), lost: total(|it| it.lost) };
     let latency = median(round_trips).unwrap_or_default() / 2;
-    Ok(Sent { transport: None, latency, cpu: ends.into_iter().max().unwrap_or_default() })
+    Ok(Sent {
+        transport: None,
+        latency,
+        packets,
+        cpu: ends.iter().map(|&(load, _)| load).max().unwrap_or_default(),
+    })
 }
 
 /// Sends the pattern over and over, until the receiver hangs up.
@@ -74,7 +89,8 @@ pub fn receive(
         control.read(&mut [0])?;
         control.write(&[0])?;
     }
-    let (began, sampler) = (Instant::now(), Mutex::new(Sampler::new(sampling.longest)));
+    let shortest = sampling.pace.map_or(Duration::ZERO, |_| sampling.longest);
+    let (began, sampler) = (Instant::now(), Mutex::new(Sampler::new(shortest, sampling.longest)));
     let count = |bytes: usize| {
         let mut sampler = sampler.lock().unwrap_or_else(PoisonError::into_inner);
         sampler.record(began.elapsed(), bytes as u64)

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::{MOST_ROWS, Page};
+use crate::protocol::BackendKind;
 use crate::report::{LinkEnd, LinkReport, Report, Status};
 use crate::text::count;
 use crate::units::median;
@@ -32,10 +33,22 @@ pub fn render(report: &Report, page: &mut Page, all: bool) {
     }
 
     let several_on_a_host = report.ranks.len() > report.hosts.len();
-    let end = |end: &LinkEnd| match several_on_a_host {
-        true => format!("{} #{}", end.host, end.rank),
-        false => end.host.clone(),
+    let end = |end: &LinkEnd| match end.part.device {
+        Some(device) => format!("{}/{device}", end.host),
+        None if several_on_a_host => format!("{} #{}", end.host, end.rank),
+        None => end.host.clone(),
     };
+    let rate = |link: &LinkReport| match link.bytes_per_second {
+        Some(rate) => {
+            format!("{}{}", if link.noisy { "~" } else { "" }, report.backend.spell(rate))
+        }
+        None => link.status.name().to_owned(),
+    };
+    // With one class, and no word from the library, the column would only repeat itself.
+    let path =
+        |link: &LinkReport| link.from.transport.clone().unwrap_or_else(|| link.class.clone());
+    let shows_path =
+        report.backend != BackendKind::Tcp || !links.iter().map(|link| &link.class).all_equal();
     let row = |pair @ (there, back): &(&LinkReport, Option<&LinkReport>)| {
         let latency = there.latency_seconds.or(back.and_then(|back| back.latency_seconds));
         vec![
@@ -46,29 +59,33 @@ pub fn render(report: &Report, page: &mut Page, all: bool) {
             latency.map_or("-".to_owned(), |latency| latency.to_string()),
             status(pair).name().to_owned(),
         ]
+        .into_iter()
+        .chain(shows_path.then(|| path(there)))
+        .collect_vec()
     };
     let rows = pairs.iter().map(row).collect_vec();
-    page.table(&["A", "B", ">A to B", ">B to A", ">Latency", "Status"], &rows);
+    let headings = ["A", "B", ">A to B", ">B to A", ">Latency", "Status", "Path"];
+    page.table(&headings[..6 + usize::from(shows_path)], &rows);
     if rows.iter().flatten().any(|cell| cell.starts_with('~')) {
         page.paragraph("", "~ marks a rate that did not settle.");
     }
     if pairs.len() < total {
-        summary(&links, page);
+        summary(report.backend, &links, page);
         page.paragraph(
             "",
             &format!("{} not listed; --all lists every link.", count(total - pairs.len(), "pair")),
         );
     }
-}
-
-fn rate(link: &LinkReport) -> String {
-    match link.bytes_per_second {
-        Some(rate) => format!("{}{rate}", if link.noisy { "~" } else { "" }),
-        None => link.status.name().to_owned(),
+    let healthy = links.iter().filter(|link| link.status == Status::Ok);
+    if let Some(share) = median(healthy.filter_map(|link| link.share_of_nic_speed)) {
+        page.paragraph(
+            "",
+            &format!("Healthy links reach {:.0}% of their NICs' nominal speed.", share * 100.0),
+        );
     }
 }
 
-fn summary(links: &[&LinkReport], page: &mut Page) {
+fn summary(backend: BackendKind, links: &[&LinkReport], page: &mut Page) {
     let healthy = links.iter().filter(|link| link.status == Status::Ok);
     let row = |class: &String| {
         let links = healthy.clone().filter(|link| link.class == *class);
@@ -76,9 +93,9 @@ fn summary(links: &[&LinkReport], page: &mut Page) {
         Some(vec![
             class.clone(),
             rates.len().to_string(),
-            rates.first()?.to_string(),
-            median(rates.iter().copied())?.to_string(),
-            rates.last()?.to_string(),
+            backend.spell(*rates.first()?),
+            backend.spell(median(rates.iter().copied())?),
+            backend.spell(*rates.last()?),
             median(links.filter_map(|link| link.latency_seconds))?.to_string(),
         ])
     };

@@ -1,5 +1,6 @@
 //! The report for people: verdict first, then findings, then the figures.
 
+mod heat_map;
 mod links;
 mod page;
 mod ranks;
@@ -24,8 +25,25 @@ pub fn render(report: &Report, mut page: Page, all: bool) -> String {
         ranks::phases(report, &mut page, all);
     }
     ranks::not_ok(report, &mut page);
+    ranks::communicators(report, &mut page);
+    if report.command == "mesh-test" {
+        heat_map::render(report, &mut page);
+    }
     links::render(report, &mut page, all);
     environment(report, &mut page);
+    if report.hosts.len() > 1 {
+        page.gap();
+        for (label, hosts) in
+            [("Hosts to drain:", &report.drain_hosts), ("Good hosts:", &report.good_hosts)]
+        {
+            let list = if hosts.is_empty() {
+                "none".to_owned()
+            } else {
+                compress(hosts.iter().map(String::as_str))
+            };
+            page.line(&format!("{label:<15} {list}"));
+        }
+    }
     page.finish()
 }
 
@@ -55,7 +73,24 @@ fn verdict(report: &Report, page: &mut Page) {
         style,
         &format!("{command} over {backend}: {hosts} and {tested} ok, in {seconds}"),
     );
-    page.paragraph("", report.scope);
+    report.scope.iter().for_each(|scope| page.paragraph("", scope));
+    let loaded = report
+        .ranks
+        .iter()
+        .filter_map(|rank| Some((rank.library.as_ref()?, rank.host.as_str())))
+        .dedup();
+    let hosts = loaded.clone().into_group_map();
+    for library in loaded.map(|(library, _)| library).unique() {
+        let on = if hosts.len() > 1 {
+            format!(" on {}", compress(hosts[library].iter().copied()))
+        } else {
+            String::new()
+        };
+        page.paragraph(
+            "",
+            &format!("{} {} from {}{on}", backend.prefix(), library.version, library.path),
+        );
+    }
 }
 
 fn finding(finding: &Finding, page: &mut Page) {
@@ -82,8 +117,11 @@ fn environment(report: &Report, page: &mut Page) {
     });
     let hosts_with = settings.clone().into_group_map();
     let reached = report.hosts.iter().filter(|host| host.launcher.is_some()).count();
-    let shown =
-        |value: &Value| value.value.as_deref().map_or("(hidden)".to_owned(), |v| excerpt(v, 60));
+    let shown = |value: &Value| match value.value.as_deref() {
+        None => "(hidden)".to_owned(),
+        Some("") if value.source == Source::Commdiag => "(unset)".to_owned(),
+        Some(text) => excerpt(text, 60),
+    };
     let settings =
         settings.map(|(setting, _)| setting).unique().sorted_by_key(|setting| &setting.name);
     for (number, setting) in settings.enumerate() {

@@ -33,6 +33,25 @@ impl Page {
             + "\n"
     }
 
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Never wrapped, so that it can be copied whole.
+    pub fn line(&mut self, text: &str) {
+        self.text += printable(text).trim_end();
+        self.text.push('\n');
+    }
+
+    /// A line whose `cells` each get the style of their character.
+    pub fn cells(&mut self, label: &str, cells: &str, style: impl Fn(char) -> Style) {
+        self.text += &printable(label);
+        for cell in printable(cells).trim_end().chars() {
+            self.text += &style(cell).force_styling(self.colour).apply_to(cell).to_string();
+        }
+        self.text.push('\n');
+    }
+
     pub fn paragraph(&mut self, lead: &str, text: &str) {
         self.text += &self.wrap(text, lead, &" ".repeat(lead.len()));
     }

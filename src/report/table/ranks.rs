@@ -69,3 +69,18 @@ pub fn not_ok(report: &Report, page: &mut Page) {
     let rows = groups.into_iter().sorted_by_key(|(key, _)| *key).map(row).collect_vec();
     page.table(&["Ranks", "Hosts", "Status", "Phase"], &rows);
 }
+
+/// Left out where it would say only that all ranks met in the usual way.
+pub fn communicators(report: &Report, page: &mut Page) {
+    let all = &report.communicators;
+    if all.iter().all(|it| it.name == "world" && it.rendezvous == "control") && all.len() < 2 {
+        return;
+    }
+    let row = |name: &String| {
+        let named = all.iter().filter(|it| it.name == *name).collect_vec();
+        let sizes = named.iter().map(|it| it.ranks.len()).unique().join(", ");
+        vec![name.clone(), named.len().to_string(), sizes, named[0].rendezvous.clone()]
+    };
+    let rows = all.iter().map(|it| &it.name).unique().map(row).collect_vec();
+    page.table(&["Verified communicators", ">Count", ">Ranks in each", "Rendezvous"], &rows);
+}

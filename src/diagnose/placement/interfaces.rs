@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use itertools::Itertools;
 
-use super::trouble::Trouble;
 use crate::cluster::IpVersion;
+use crate::diagnose::trouble::Trouble;
 use crate::protocol::{Facts, Interface, Vendor};
 use crate::report::{Action, Code};
 
@@ -111,7 +111,7 @@ impl Choice<'_> {
     }
 
     pub fn address(&self, version: IpVersion) -> Result<IpAddr, Refusal> {
-        let Interface { name, up, carrier, addresses } = self.interface;
+        let Interface { name, up, carrier, addresses, .. } = self.interface;
         let refuse = |code, action, what: &str, fix: &str| {
             (Trouble::new(code, action, format!("{name} {what}"), fix), Vec::new())
         };
@@ -155,6 +155,7 @@ mod tests {
         let interface = |name: &str| Interface {
             name: name.to_owned(),
             up: true,
+            speed: None,
             carrier: name != "eth9",
             addresses: vec![IpAddr::from([192, 0, 2, 1])],
         };

@@ -1,27 +1,25 @@
-//! Numbers the ranks, and gives each an interface and an address.
+//! Gives each `tcp` rank an interface and an address.
 
-use std::collections::HashMap;
 use std::net::IpAddr;
 
 use itertools::Itertools;
 
-use super::Record;
 use super::interfaces::{self, Choice, Refusal};
-use super::record::{HostRecord, RankRecord};
-use super::topology::Seat;
-use super::trouble::{HostTrouble, Trouble};
-use crate::cluster::{BackendChoice, IpVersion, Request};
-use crate::protocol::{DeviceChoice, Facts, Phase};
-use crate::report::{Action, Code, Part, Severity};
+use crate::cluster::{IpVersion, Request};
+use crate::diagnose::Record;
+use crate::diagnose::record::{HostRecord, RankRecord};
+use crate::diagnose::topology::Seat;
+use crate::diagnose::trouble::Trouble;
+use crate::protocol::{BackendKind, DeviceChoice, Interface, Phase};
+use crate::report::{Action, Code, Part};
 use crate::units::{HostId, Rank};
 
 /// Enough for a ring in which a link is not just its own reverse.
 const RANKS_ON_THIS_MACHINE_ALONE: usize = 4;
 
-/// A host that cannot take part keeps its rank numbers, so that the others' do not shift.
 pub fn place(record: &mut Record, request: &Request) {
     let Record { hosts, ranks, topology, troubles, .. } = record;
-    let admitted = admit(hosts, request, troubles);
+    let admitted = hosts.iter().map(HostRecord::usable).collect_vec();
     let version = request
         .ip
         .or(admitted.iter().flatten().find_map(|facts| interfaces::version_in_environment(facts)));
@@ -41,17 +39,13 @@ pub fn place(record: &mut Record, request: &Request) {
         .collect_vec();
 
     for ((id, host), choices) in (0..).map(HostId).zip(hosts.iter()).zip(choices) {
-        let seat = |(rail, choice): (usize, Result<Choice, Refusal>)| {
-            let found =
-                choice.and_then(|it| Ok((it.interface.name.clone(), it.address(versions[rail])?)));
-            let (name, address) = found
-                .map_err(|(trouble, evidence)| troubles.push(trouble.on(id, evidence)))
-                .ok()?;
-            let part = Part { nic: Some(name.clone()), address: Some(address) };
-            let device = DeviceChoice::Interface { name, address, streams: request.streams };
-            Some(Seat { host: id, rail, device, part })
+        let take = |(rail, choice): (usize, Result<Choice, Refusal>)| {
+            let found = choice.and_then(|it| {
+                Ok(seat(id, rail, it.interface, it.address(versions[rail])?, request.streams))
+            });
+            found.map_err(|(trouble, evidence)| troubles.push(trouble.on(id, evidence))).ok()
         };
-        let seats = choices.into_iter().enumerate().map(seat).collect_vec();
+        let seats = choices.into_iter().enumerate().map(take).collect_vec();
         let interfaces = host.target.interfaces.len().max(1);
         let alone = hosts.len() == 1 && host.target.host.is_local();
         let usual = if alone { RANKS_ON_THIS_MACHINE_ALONE * interfaces } else { 1 };
@@ -69,43 +63,22 @@ pub fn place(record: &mut Record, request: &Request) {
     refuse_shared_addresses(record);
 }
 
-/// The facts of each host that can be tested.
-fn admit<'a>(
-    hosts: &'a [HostRecord],
-    request: &Request,
-    troubles: &mut Vec<HostTrouble>,
-) -> Vec<Option<&'a Facts>> {
-    let mut machines: HashMap<&str, &str> = HashMap::new();
-    let admit = |(id, host): (HostId, &'a HostRecord)| {
-        let facts = host.usable()?;
-        let name = host.target.host.name.as_str();
-        let trouble = match *machines.entry(&facts.network_stack).or_insert(name) {
-            // Their link would never leave the machine, and pass whatever the state of its NIC.
-            first if first != name => {
-                let what = format!("it is the same machine as {first}");
-                Trouble::new(
-                    Code::HostIdentityConfusion,
-                    Action::Configure,
-                    what,
-                    "List it once, or mend the name or address that leads to the wrong machine.",
-                )
-            }
-            _ if request.backend == BackendChoice::Auto && !facts.accelerators.is_empty() => {
-                let what = "it has accelerators, and this version can test only host TCP";
-                Trouble::new(
-                    Code::NotTested,
-                    Action::Configure,
-                    what,
-                    "To test that, add --backend tcp.",
-                )
-                .severity(Severity::Warning)
-            }
-            _ => return Some(facts),
-        };
-        troubles.push(trouble.on(id, Vec::new()));
-        None
+pub fn seat(
+    host: HostId,
+    rail: usize,
+    interface: &Interface,
+    address: IpAddr,
+    streams: usize,
+) -> Seat {
+    let name = interface.name.clone();
+    let part = Part {
+        nic: Some(name.clone()),
+        nic_speed: interface.speed,
+        address: Some(address),
+        ..Part::default()
     };
-    (0..).map(HostId).zip(hosts).map(admit).collect()
+    let device = DeviceChoice::Interface { name, address, streams };
+    Seat { host, rail, nic: rail, backend: BackendKind::Tcp, device, accelerator: None, part }
 }
 
 /// One version for a whole rail, so that a host which lost its address is the odd one out.

@@ -1,0 +1,93 @@
+//! What the kernel knows about a connection's packets: how many were lost, and how large they are.
+
+use std::io;
+use std::net::TcpStream;
+use std::os::fd::AsRawFd;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::libc;
+
+use super::endpoint::Wire;
+use crate::protocol::{Fault, Packets};
+use crate::units::Bandwidth;
+
+/// Positions of 32-bit fields in Linux's `struct tcp_info`. The C library's copy lacks the later
+/// ones, and a kernel that lacks them leaves them zero.
+const SEND_MSS: usize = 4;
+const UNACKNOWLEDGED: usize = 6;
+const PATH_MTU: usize = 15;
+const RESENT: usize = 25;
+const DATA_SEGMENTS_SENT: usize = 39;
+const RESENT_NEEDLESSLY: usize = 54;
+
+/// Sizes that are tried at once. Three passes then narrow any MTU down to the byte.
+const SIZES_PER_PASS: usize = 41;
+/// Longer than a delayed acknowledgement, and than one resend of a packet that was lost by chance.
+const ACKNOWLEDGED_WITHIN: Duration = Duration::from_millis(250);
+
+fn info(socket: &TcpStream) -> [u32; 64] {
+    let mut fields = [0; 64];
+    let mut length = size_of_val(&fields) as libc::socklen_t;
+    // SAFETY: the kernel writes at most `length` bytes, and any bytes are valid integers.
+    unsafe {
+        libc::getsockopt(
+            socket.as_raw_fd(),
+            libc::IPPROTO_TCP,
+            libc::TCP_INFO,
+            fields.as_mut_ptr().cast(),
+            &mut length,
+        )
+    };
+    fields
+}
+
+pub fn count(socket: &TcpStream) -> Packets {
+    let info = info(socket);
+    // A packet that was only late, as when a CPU stalls, is resent but arrives twice.
+    let lost = info[RESENT].saturating_sub(info[RESENT_NEEDLESSLY]);
+    Packets { sent: info[DATA_SEGMENTS_SENT].into(), lost: lost.into() }
+}
+
+pub fn limit_rate(socket: &TcpStream, rate: Bandwidth) -> io::Result<()> {
+    let rate = u32::try_from(rate.0).unwrap_or(u32::MAX - 1);
+    // SAFETY: the option takes a 32-bit integer, which outlives the call.
+    let status = unsafe {
+        libc::setsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_MAX_PACING_RATE,
+            (&raw const rate).cast(),
+            4,
+        )
+    };
+    Ok(Errno::result(status).map(drop)?)
+}
+
+/// The largest IP packet that the peer's kernel acknowledges, and the path's MTU as ours sees it.
+///
+/// Each size gets a connection of its own, which carries one packet. That needs neither the
+/// privileges of ICMP nor a firewall that is open to UDP.
+pub fn largest(connect: impl Fn() -> Result<Wire, Fault>) -> Result<(usize, usize), Fault> {
+    let fields = info(&connect()?.socket);
+    let (mtu, most) = (fields[PATH_MTU] as usize, fields[SEND_MSS] as usize);
+    let (mut passes, mut fails) = (0, most + 1);
+    while fails - passes > 1 {
+        let step = (fails - passes).div_ceil(SIZES_PER_PASS);
+        let send = |size: usize| {
+            connect().and_then(|wire| wire.write(&vec![0; size]).map(|()| (size, wire)))
+        };
+        let sent =
+            (passes + 1..fails).rev().step_by(step).map(send).collect::<Result<Vec<_>, _>>()?;
+        let began = Instant::now();
+        let arrived = |(_, wire): &&(usize, Wire)| info(&wire.socket)[UNACKNOWLEDGED] == 0;
+        while began.elapsed() < ACKNOWLEDGED_WITHIN && !sent.iter().all(|it| arrived(&it)) {
+            thread::sleep(Duration::from_millis(10));
+        }
+        passes = sent.iter().find(arrived).map_or(passes, |(size, _)| *size);
+        fails =
+            sent.iter().map(|(size, _)| *size).filter(|&size| size > passes).min().unwrap_or(fails);
+    }
+    Ok((if passes == 0 { 0 } else { passes + mtu.saturating_sub(most) }, mtu))
+}

@@ -1,0 +1,132 @@
+//! Faults that a link's rate can hide: a part that trained below its peers, or a slower transport.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::Record;
+use super::trouble::{HostTrouble, Trouble};
+use crate::protocol::{Accelerator, Medium, Source};
+use crate::report::{Action, Code, LinkEnd, Severity};
+use crate::units::{Rank, mode};
+
+type Gauge = fn(&Accelerator) -> Option<u64>;
+
+/// Send/Recv can read too low on a healthy link to show one that runs at half its rate.
+pub fn degraded_parts(record: &Record) -> Vec<HostTrouble> {
+    let gauges: [(&str, &str, Gauge); 3] = [
+        ("has a PCIe link of", "lanes", |device| Some(device.pcie?.lanes.into())),
+        ("has a NIC with a PCIe link of", "lanes", |device| {
+            Some(device.nic.as_ref()?.pcie?.lanes.into())
+        }),
+        ("has a port that negotiated", "Gbit/s", |device| {
+            Some(device.nic.as_ref()?.megabits_per_second? / 1000)
+        }),
+    ];
+    let seats = record
+        .topology
+        .seats
+        .iter()
+        .filter_map(|(&rank, seat)| Some((rank, seat, seat.accelerator()?)));
+    let mut troubles = Vec::new();
+    for (has, unit, gauge) in gauges {
+        let readings = seats.clone().filter_map(|(rank, seat, device)| {
+            Some((rank, seat, device, gauge(device).filter(|&it| it > 0)?))
+        });
+        // Slots differ by design, so the same slot in other hosts counts first.
+        let of_slot = readings
+            .clone()
+            .map(|(_, _, it, value)| ((&it.model, it.physical), value))
+            .into_group_map();
+        let of_model =
+            readings.clone().map(|(_, _, it, value)| (&it.model, value)).into_group_map();
+        let of_slot: HashMap<_, _> = of_slot
+            .into_iter()
+            .filter(|(_, all)| all.len() > 1)
+            .map(|(key, all)| (key, mode(all)))
+            .collect();
+        let of_model: HashMap<_, _> =
+            of_model.into_iter().map(|(key, all)| (key, mode(all))).collect();
+        for (rank, seat, device, value) in readings {
+            let same_slot = of_slot.get(&(&device.model, device.physical));
+            let Some(usual) =
+                same_slot.unwrap_or(&of_model[&device.model]).filter(|&usual| value < usual)
+            else {
+                continue;
+            };
+            let what = format!(
+                "{} {} {has} {value} {unit}, where its peers have {usual}",
+                record.backend.device_noun(),
+                device.physical
+            );
+            let fix = "Take {host} out of service, and reseat or replace the card, riser or cable.";
+            let mut trouble = Trouble::new(Code::DegradedLinkSlowNode, Action::Drain, what, fix);
+            if same_slot.is_none() {
+                let fix = "With no other host to compare, this may be how the slot is built. If not, reseat or replace the card, riser or cable.";
+                trouble =
+                    Trouble::new(Code::DegradedLinkSlowNode, Action::Inspect, trouble.what(), fix)
+                        .severity(Severity::Warning);
+            }
+            troubles.push(trouble.on(seat.host, Vec::new()).about(rank));
+        }
+    }
+    troubles
+}
+
+/// Ranks that have an RDMA NIC, but whose library does not use it in full.
+pub fn slower_transports(record: &Record) -> Vec<HostTrouble> {
+    let across = record.links.links.iter().filter(|link| link.from.host != link.to.host);
+    let medium = |end: &LinkEnd| Some((end.rank, end.medium.clone()?));
+    let media: Vec<(Rank, Medium)> =
+        across.flat_map(|link| [&link.from, &link.to]).filter_map(medium).unique().collect();
+    let some_have_gdrdma = media.iter().any(|(_, medium)| *medium == Medium::Ib { gdrdma: true });
+    let trouble = |(rank, medium): &(Rank, Medium)| {
+        let seat = record.topology.seats.get(rank)?;
+        let nic = seat.accelerator()?.nic.as_ref().filter(|nic| nic.is_up)?;
+        let settings = ["NCCL_IB_DISABLE", "NCCL_NET"]
+            .map(|name| record.hosts[seat.host.0].usable()?.setting(name));
+        let settings = settings
+            .into_iter()
+            .flatten()
+            .filter(|it| it.value.value.as_deref() != Some("0"))
+            .collect_vec();
+        let was_asked_for =
+            settings.iter().any(|it| matches!(it.value.source, Source::Flag | Source::Config));
+        let trouble = match medium {
+            Medium::Socket if !was_asked_for => {
+                let fix = "Give the job /dev/infiniband and libibverbs with its providers, and unset NCCL_IB_DISABLE. NCCL_NET=IB makes this an error.";
+                Trouble::new(
+                    Code::RdmaUnusableTcpFallback,
+                    Action::Configure,
+                    "NCCL fell back to TCP although there is an active RDMA port",
+                    fix,
+                )
+            }
+            Medium::Ib { gdrdma: false } if some_have_gdrdma => {
+                let what = "NCCL stages data in host memory, while other ranks use GPUDirect RDMA";
+                Trouble::new(
+                    Code::GpudirectRdmaOff,
+                    Action::Configure,
+                    what,
+                    "Load nvidia-peermem on {host}, and at every boot.",
+                )
+                .severity(Severity::Warning)
+            }
+            _ => return None,
+        };
+        let settings = settings.iter().map(|it| {
+            format!(
+                "{}={} from {}",
+                it.name,
+                it.value.value.as_deref().unwrap_or_default(),
+                it.value.source
+            )
+        });
+        Some(
+            trouble
+                .on(seat.host, settings.chain([format!("{} is active", nic.name)]).collect())
+                .about(*rank),
+        )
+    };
+    media.iter().filter_map(trouble).collect()
+}

@@ -1,0 +1,101 @@
+//! Hosts that have fewer accelerators than they should, or another library than the rest.
+
+use itertools::Itertools;
+
+use crate::diagnose::trouble::Trouble;
+use crate::diagnose::{Record, Survey};
+use crate::report::{Action, Code, Severity};
+use crate::text::count;
+use crate::units::{HostId, mode};
+
+fn surveyed(record: &Record) -> impl Iterator<Item = (HostId, &Survey)> + Clone {
+    (0..).map(HostId).zip(&record.hosts).filter_map(|(id, host)| Some((id, host.survey.as_ref()?)))
+}
+
+/// The odd hosts stay out, so that the library's own refusal does not show as a second fault.
+pub fn compare_libraries(record: &mut Record) {
+    let libraries = surveyed(record).map(|(id, survey)| (id, survey.library.clone())).collect_vec();
+    let Some(usual) = mode(libraries.iter().map(|(_, it)| &it.version)) else { return };
+    let (same, odd): (Vec<_>, Vec<_>) = libraries.iter().partition(|(_, it)| it.version == *usual);
+    let (name, others) = (record.backend.prefix(), count(same.len(), "other host"));
+    for (id, library) in &odd {
+        let what = format!("it loads {name} {}, unlike the {usual} of {others}", library.version);
+        let fix = "Install one version everywhere, or choose it with --env-script or --lib.";
+        let mut trouble = Trouble::new(Code::LibraryVersionMismatch, Action::Configure, what, fix);
+        // With no majority, either side may be the wrong one.
+        if same.len() <= odd.len() {
+            trouble = trouble.blameless();
+        }
+        record.troubles.push(trouble.on(*id, vec![library.path.clone()]));
+        record.hosts[id.0].left_out = true;
+    }
+    let Some(usual) = mode(same.iter().map(|(_, it)| &it.path)) else { return };
+    for (id, library) in same.iter().filter(|(_, it)| it.path != *usual) {
+        let what = format!("it loads the same version from {}, not from {usual}", library.path);
+        let trouble = Trouble::new(
+            Code::LibraryVersionMismatch,
+            Action::Configure,
+            what,
+            "Nothing, if both are the same build.",
+        );
+        record.troubles.push(trouble.severity(Severity::Note).on(*id, Vec::new()));
+    }
+}
+
+pub fn count_devices(record: &mut Record) {
+    let noun = record.backend.device_noun();
+    // Where the user chose the devices, the others do not matter.
+    let whole = surveyed(record).filter(|(id, it)| {
+        it.inventory.hidden_by.is_none() && record.hosts[id.0].target.devices.is_none()
+    });
+    let on_bus = |id: HostId| {
+        let devices =
+            record.hosts[id.0].facts.iter().flatten().flat_map(|facts| &facts.accelerators);
+        devices
+            .filter(|it| it.vendor.backend() == record.backend)
+            .map(|it| &it.address)
+            .collect_vec()
+    };
+    let model = |survey: &Survey| survey.inventory.devices.first().map(|it| it.model.clone());
+    let counts =
+        whole.clone().map(|(_, it)| (model(it), it.inventory.devices.len())).into_group_map();
+    let all_short = whole.clone().count() > 1
+        && whole.clone().all(|(id, it)| it.inventory.devices.len() < on_bus(id).len());
+
+    let trouble = |(id, survey): (HostId, &Survey)| {
+        let (devices, on_bus) = (&survey.inventory.devices, on_bus(id));
+        let usual = mode(counts[&model(survey)].iter().copied())?;
+        let seen = count(devices.len(), noun);
+        let fix = "Read its kernel log (dmesg), and reset or replace the device. If a container or the scheduler hides it on purpose, list the others with --devices.";
+        let short = |what: String| Trouble::new(Code::NoDevice, Action::Drain, what, fix);
+        if devices.len() < usual || (devices.len() < on_bus.len() && !all_short) {
+            let known = devices.iter().filter_map(|it| it.pci_address.as_ref()).collect_vec();
+            let missing =
+                on_bus.iter().filter(|address| !known.is_empty() && !known.contains(address));
+            let what = match devices.len() < on_bus.len() {
+                true => format!("its driver shows {seen}, but its PCI bus has {}", on_bus.len()),
+                false => format!("it has {seen}, but its peers have {usual}"),
+            };
+            return Some(
+                short(what).on(
+                    id,
+                    missing.map(|address| format!("{address} is on the bus only")).collect(),
+                ),
+            );
+        }
+        // The same on every host is how containers are given a part of each.
+        let what = format!(
+            "only {seen} of the {} on the PCI bus can be seen, on every host",
+            on_bus.len()
+        );
+        let partial = Trouble::new(
+            Code::NotTested,
+            Action::Configure,
+            what,
+            "If that is meant, list the visible ones with --devices.",
+        );
+        all_short.then(|| partial.severity(Severity::Warning).blameless().on(id, Vec::new()))
+    };
+    let troubles = whole.filter_map(trouble).collect_vec();
+    record.troubles.extend(troubles);
+}

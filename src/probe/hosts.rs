@@ -1,0 +1,110 @@
+//! What is asked of hosts rather than of ranks: their facts, their accelerators, their counters.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::Session;
+use super::deadlines::Deadlines;
+use super::jobs::Outcome;
+use super::session::News;
+use crate::diagnose::{self, RankRecord, Survey};
+use crate::launch::Halt;
+use crate::protocol::{Answer, Phase, ScriptFailure, Step, ToAgent};
+use crate::units::{HostId, Rank, Seconds};
+
+impl Session<'_> {
+    fn hosts(&self) -> impl Iterator<Item = HostId> + use<> {
+        (0..self.record.hosts.len()).map(HostId)
+    }
+
+    /// Waits until every host is described or given up.
+    pub(super) fn connect(&mut self) -> Result<(), Halt> {
+        self.progress.begin("connecting", self.record.hosts.len());
+        let mut unsettled: HashMap<HostId, Option<Duration>> =
+            self.hosts().map(|host| (host, None)).collect();
+        while !unsettled.is_empty() {
+            match self.next()? {
+                Some(News::Connected(host)) => {
+                    let preparation = self.record.hosts[host.0].target.preparation.clone();
+                    self.fleet.send(host, &ToAgent::Prepare(preparation));
+                    unsettled.insert(host, Some(self.fleet.now() + self.deadlines().phase(1)));
+                }
+                Some(News::Settled(host)) => {
+                    self.progress.advance(unsettled.remove(&host).iter().count())
+                }
+                _ => {
+                    let now = self.fleet.now();
+                    let overdue =
+                        unsettled.extract_if(|_, deadline| deadline.is_some_and(|at| at <= now));
+                    overdue.for_each(|(host, _)| self.give_up_preparing(host));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn give_up_preparing(&mut self, id: HostId) {
+        let problem = format!("did not finish in {}", Seconds::from(self.deadlines().phase(1)));
+        let (host, silence) = (&mut self.record.hosts[id.0], self.fleet.silence(id));
+        match host.target.preparation.script.clone() {
+            Some(script) if silence < Deadlines::ROLL_CALL => {
+                host.facts = Some(Err(ScriptFailure { script, problem, output: Vec::new() }));
+            }
+            _ => self.give_up(id),
+        }
+    }
+
+    pub(super) fn load_step(&self, rank: Rank) -> Step {
+        let library = self.record.hosts[self.record.ranks[rank.0].host.0].target.library.clone();
+        Step::Load { backend: self.backend, library }
+    }
+
+    /// Has one process on each host ask the library about its devices. Until the real ranks are
+    /// placed, those processes stand in the record as one rank for each host.
+    pub(super) fn survey(&mut self) -> Result<(), Halt> {
+        self.progress.begin("finding devices", 1);
+        self.record.ranks = self.hosts().map(|host| RankRecord::new(host, Phase::Start)).collect();
+        let hosts =
+            self.hosts().filter(|host| self.record.hosts[host.0].usable().is_some()).collect_vec();
+        let job = |host: &HostId| {
+            vec![(Rank(host.0), vec![self.load_step(Rank(host.0)), Step::Discover])]
+        };
+        let outcomes = self.run_jobs(0, hosts.iter().map(job).collect())?;
+        for (id, outcome) in hosts.into_iter().zip(outcomes) {
+            let surveyor = Rank(id.0);
+            self.record.troubles.extend(diagnose::survey_trouble(&self.record, surveyor));
+            let host = &mut self.record.hosts[id.0];
+            match &outcome {
+                Outcome::Done(answers)
+                    if let [Answer::Loaded(Some(library)), Answer::Found(inventory)] =
+                        &answers[0][..] =>
+                {
+                    host.survey = Some(Survey {
+                        library: library.clone(),
+                        inventory: Arc::new(inventory.clone()),
+                    });
+                }
+                _ => host.surveyed_to = Some(self.record.ranks[surveyor.0].phase),
+            }
+            self.kill(surveyor);
+        }
+        Ok(())
+    }
+
+    /// Counters are only evidence, so a host that is slow to give them is not waited for.
+    pub(super) fn read_counters(&mut self) -> Result<(), Halt> {
+        let mut asked: HashSet<HostId> =
+            self.hosts().filter(|host| self.record.hosts[host.0].usable().is_some()).collect();
+        asked.iter().for_each(|&host| self.fleet.send(host, &ToAgent::ReadCounters));
+        let deadline = self.fleet.now() + Deadlines::ROLL_CALL;
+        while !asked.is_empty() && self.fleet.now() < deadline {
+            if let Some(News::Settled(host)) = self.next()? {
+                asked.remove(&host);
+            }
+        }
+        Ok(())
+    }
+}
