@@ -1,10 +1,16 @@
 //! What a rank needs from a communication stack. Only rank processes run this code.
 
+mod accelerator;
 mod collective;
+mod ffi;
+mod hccl;
+mod host;
+mod nccl;
 pub mod payload;
 mod sampler;
 mod tcp;
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use crate::protocol::{
@@ -17,8 +23,19 @@ pub use collective::{Collective, Element, Outcome};
 pub fn load(kind: BackendKind, library: Option<&Path>) -> Result<Box<dyn Backend>, Fault> {
     match kind {
         BackendKind::Tcp => Ok(Box::new(tcp::Tcp)),
-        _ => Err(Fault::own(format!("cannot load {library:?}"))),
+        BackendKind::Nccl => nccl::load(library),
+        BackendKind::Hccl => hccl::load(library),
     }
+}
+
+/// What a rank must start with for its library to log into `scratch`, where the rank reads it.
+pub fn log_variables(backend: BackendKind, scratch: &Path) -> Vec<(String, OsString)> {
+    let variables = match backend {
+        BackendKind::Tcp => Vec::new(),
+        BackendKind::Nccl => nccl::log_variables(scratch),
+        BackendKind::Hccl => hccl::log_variables(scratch),
+    };
+    variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 pub trait Backend {

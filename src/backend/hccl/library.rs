@@ -1,0 +1,81 @@
+//! Checked calls to HCCL that need no communicator.
+
+use std::net::IpAddr;
+use std::path::Path;
+
+use super::acl::Acl;
+use super::sys::hccl::{Api, RootInfo, Status};
+use super::{faults, plog, sys};
+use crate::backend::accelerator::log::failure;
+use crate::backend::ffi::{self, Loaded, call};
+use crate::backend::host;
+use crate::protocol::{CommId, Fault, Library};
+
+#[derive(Clone, Copy)]
+pub struct Hccl {
+    pub api: &'static Api,
+    pub acl: Acl,
+}
+
+impl Hccl {
+    pub fn new(libraries: &[Loaded]) -> Result<Self, Fault> {
+        let lacking = |symbol| ffi::not_found(format!("the CANN libraries have no {symbol}"));
+        let api = Api::resolve(libraries).map_err(lacking)?;
+        Ok(Self { api, acl: Acl::new(sys::acl::Api::resolve(libraries).map_err(lacking)?) })
+    }
+
+    pub fn describe(&self) -> Library {
+        let file = ffi::file_of(self.api.HcclAllReduce as *const ());
+        let version = self.acl.hccl_version().or_else(|| installed_version(&file));
+        Library { path: file.display().to_string(), version: version.unwrap_or("unknown".into()) }
+    }
+
+    /// Needs a device on this thread.
+    pub fn root_info(&self) -> Result<CommId, Fault> {
+        let mut root = RootInfo { internal: [0; _] };
+        // SAFETY: it writes one root info.
+        unsafe { call!(self, HcclGetRootInfo(&mut root)) }?;
+        Ok(CommId { bytes: root.internal.to_vec(), address: root_address(&root.internal) })
+    }
+
+    pub fn check(&self, call: &str, status: Status) -> Result<(), Fault> {
+        if status == Status::HCCL_SUCCESS {
+            return Ok(());
+        }
+        let (words, log) = (self.acl.take_last_message(), plog::errors(&plog::read()));
+        let kind = faults::of_hccl(status, &format!("{words}\n{}", log.join("\n")));
+        Err(Fault { log, ..Fault::new(kind, failure(call, &status.describe(), &words)) })
+    }
+}
+
+/// From the files that the installer leaves a few folders above the library.
+fn installed_version(library: &Path) -> Option<String> {
+    let files =
+        [("ascend_toolkit_install.info", "version="), ("share/info/hccl/version.info", "Version=")];
+    let mut places = library
+        .ancestors()
+        .skip(1)
+        .take(3)
+        .flat_map(|folder| files.map(|(file, key)| (folder.join(file), key)));
+    places.find_map(|(file, key)| {
+        host::read(file).lines().find_map(|line| Some(line.strip_prefix(key)?.trim().to_owned()))
+    })
+}
+
+/// The layout is private, but starts with the address as text, perhaps with `%interface`.
+fn root_address(root: &[u8]) -> Option<IpAddr> {
+    ffi::text_in(root.get(..64)?).split('%').next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn root_info_gives_away_its_root_or_nothing() {
+        let root = |text: &str| root_address(&[text.as_bytes(), &[0; 100]].concat());
+        assert_eq!(root("192.0.2.1%eth0"), "192.0.2.1".parse().ok());
+        assert_eq!(root("2001:db8::1"), "2001:db8::1".parse().ok());
+        assert_eq!((root(""), root_address(&[0xff; 4108])), (None, None));
+    }
+}

@@ -1,0 +1,136 @@
+//! A device's place in the PCI tree.
+
+use std::path::{Path, PathBuf};
+
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::unistd::Pid;
+
+use super::{entries, file_name, read};
+use crate::protocol::{PathKind, PcieWidth};
+
+const DEVICES: &str = "/sys/bus/pci/devices";
+
+/// A PCI function, by its folder in sysfs.
+#[derive(Clone, Debug)]
+pub struct Function(PathBuf);
+
+/// As sysfs spells it. The vendors use capitals, and some a domain of eight digits.
+pub fn normalize(address: &str) -> Option<String> {
+    let (domain, rest) = address.trim().split_once(':')?;
+    let domain = u32::from_str_radix(domain, 16).ok()?;
+    let is_address =
+        rest.contains(':') && rest.chars().all(|c| c.is_ascii_hexdigit() || ":.".contains(c));
+    is_address.then(|| format!("{domain:04x}:{}", rest.to_lowercase()))
+}
+
+impl Function {
+    pub fn at(address: &str) -> Option<Self> {
+        Self::behind(&Path::new(DEVICES).join(address))
+    }
+
+    pub fn behind(link: &Path) -> Option<Self> {
+        link.canonicalize().ok().map(Self)
+    }
+
+    /// In order of address. `class` is the start of a class code.
+    pub fn all(vendor: &str, class: &str) -> Vec<Self> {
+        let matches = |link: &&PathBuf| {
+            read(link.join("vendor")) == vendor && read(link.join("class")).starts_with(class)
+        };
+        entries(DEVICES).iter().filter(matches).filter_map(|link| Self::behind(link)).collect()
+    }
+
+    pub fn address(&self) -> String {
+        file_name(&self.0)
+    }
+
+    pub fn width(&self) -> Option<PcieWidth> {
+        // Virtual functions read 0 or 255.
+        let lanes =
+            |file| read(self.0.join(file)).parse().ok().filter(|lanes| (1..=32).contains(lanes));
+        Some(PcieWidth {
+            lanes: lanes("current_link_width")?,
+            most_lanes: lanes("max_link_width")?,
+        })
+    }
+
+    /// The addresses from the root port down to this function.
+    fn lineage(&self) -> Vec<String> {
+        self.0.iter().filter_map(|part| normalize(part.to_str()?)).collect()
+    }
+
+    /// The root port that it hangs from.
+    pub fn uplink(&self) -> Option<String> {
+        self.lineage().into_iter().next()
+    }
+
+    fn shared_bridges(&self, other: &Self) -> usize {
+        self.lineage().into_iter().zip(other.lineage()).take_while(|(a, b)| a == b).count()
+    }
+
+    pub fn path_to(&self, other: &Self) -> PathKind {
+        let node = |function: &Self| read(function.0.join("numa_node")).parse::<u32>().ok();
+        match (node(self), node(other)) {
+            _ if self.shared_bridges(other) > 0 => PathKind::PcieSwitch,
+            (Some(a), Some(b)) if a != b => PathKind::AcrossSockets,
+            _ => PathKind::Pcie,
+        }
+    }
+
+    /// Orders other functions from the nearest to the furthest.
+    pub fn distance(&self, other: &Self) -> impl Ord + use<> {
+        (self.path_to(other), std::cmp::Reverse(self.shared_bridges(other)))
+    }
+
+    /// The CPUs near it that this process may use, unless that is all of them or none.
+    pub fn local_cpus(&self) -> Option<CpuSet> {
+        let allowed = sched_getaffinity(Pid::from_raw(0)).ok()?;
+        let mut local = CpuSet::new();
+        for cpu in cpu_list(&read(self.0.join("local_cpulist"))) {
+            if allowed.is_set(cpu).ok()? {
+                local.set(cpu).ok()?;
+            }
+        }
+        (local != allowed && local != CpuSet::new()).then_some(local)
+    }
+
+    /// Moves every thread of this process to those CPUs. Failing to only costs speed.
+    pub fn move_process_near(&self) {
+        let Some(cpus) = self.local_cpus() else { return };
+        for thread in
+            entries("/proc/self/task").iter().filter_map(|task| file_name(task).parse().ok())
+        {
+            sched_setaffinity(Pid::from_raw(thread), &cpus).ok();
+        }
+    }
+}
+
+/// The path between two devices that have only PCIe between them.
+pub fn path_between(a: Option<&Function>, b: Option<&Function>) -> PathKind {
+    a.zip(b).map_or(PathKind::Pcie, |(a, b)| a.path_to(b))
+}
+
+/// Reads `0-3,8`.
+fn cpu_list(list: &str) -> impl Iterator<Item = usize> {
+    let range = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(first.parse().ok()?..=last.parse::<usize>().ok()?.min(CpuSet::count() - 1))
+    };
+    list.split(',').filter_map(range).flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_spelt_as_in_sysfs() {
+        assert_eq!(normalize("00000000:C1:00.0").as_deref(), Some("0000:c1:00.0"));
+        assert_eq!(["NA", "pci0000:18", "0000:../x:"].map(normalize), [None, None, None]);
+    }
+
+    #[test]
+    fn cpu_lists_hold_ranges_and_single_cpus() {
+        assert_eq!(cpu_list("0-2,8,x").collect::<Vec<_>>(), [0, 1, 2, 8]);
+    }
+}

@@ -1,0 +1,230 @@
+//! An NCCL communicator, non-blocking where the library can be.
+
+use std::collections::HashMap;
+use std::thread;
+
+use super::library::{Nccl, Version};
+use super::log;
+use super::sys::cuda::Stream;
+use super::sys::nccl::{self, Config, DataType, Magic, Reduction, Setting, Status, UniqueId};
+use crate::backend::accelerator::{Direction, Group, Operation, Transfer, wait_until};
+use crate::backend::ffi::{call, narrow};
+use crate::backend::{Collective, Element, Outcome};
+use crate::protocol::{Fault, Meeting, Member, Membership, Transport};
+
+const BFLOAT16_SINCE: Version = [2, 10, 0];
+const NON_BLOCKING_SINCE: Version = [2, 14, 0];
+const ALL_TO_ALL_SINCE: Version = [2, 28, 0];
+
+const NON_BLOCKING: Config = Config {
+    size: size_of::<Config>(),
+    magic: Magic::NCCL_API_MAGIC,
+    version: 21400,
+    blocking: Setting(0),
+    cgaClusterSize: Setting::NCCL_CONFIG_UNDEF_INT,
+};
+
+pub struct Comm {
+    nccl: Nccl,
+    /// Null once it has been aborted or destroyed.
+    handle: nccl::Comm,
+    stream: Stream,
+    of: Membership,
+    /// NCCL promises that an abort is safe only for these.
+    is_non_blocking: bool,
+    /// What NCCL logged as it made each connection. Its lines do not name their communicator, but
+    /// only one is at work at a time.
+    connections: HashMap<(Direction, Member), String>,
+}
+
+impl Comm {
+    pub fn join(nccl: Nccl, stream: Stream, of: &Membership) -> Result<Self, Fault> {
+        let Meeting::Id(id) = &of.meeting else {
+            return Err(Fault::own("only HCCL can meet by a rank table"));
+        };
+        let internal = id.bytes[..].try_into().map_err(|_| Fault::own("the id is not NCCL's"))?;
+        let (id, size, member) = (UniqueId { internal }, narrow(of.size)?, narrow(of.member)?);
+        let with_config =
+            nccl.api.ncclCommInitRankConfig.filter(|_| nccl.version >= NON_BLOCKING_SINCE);
+        // Leaked, since NCCL's own thread may use both after the call has returned.
+        let (handle, config) = Box::leak(Box::new((nccl::Comm::default(), NON_BLOCKING)));
+        // SAFETY: the handle and the configuration stay in place for good.
+        let (call, status) = unsafe {
+            match with_config {
+                Some(init) => ("ncclCommInitRankConfig", init(handle, size, id, member, config)),
+                None => ("ncclCommInitRank", (nccl.api.ncclCommInitRank)(handle, size, id, member)),
+            }
+        };
+        let mut comm = Self {
+            nccl,
+            handle: *handle,
+            stream,
+            of: of.clone(),
+            is_non_blocking: with_config.is_some(),
+            connections: HashMap::new(),
+        };
+        match comm.settle(call, status) {
+            Ok(()) => Ok(comm),
+            Err(fault) => Err(comm.fail(fault)),
+        }
+    }
+
+    fn handle(&self) -> Result<nccl::Comm, Fault> {
+        match self.handle.0.is_null() {
+            true => Err(Fault::own("the communicator has ended")),
+            false => Ok(self.handle),
+        }
+    }
+
+    /// Fails in the name of `call` if NCCL has met an error in the background.
+    fn is_ready(&self, call: &str) -> Result<bool, Fault> {
+        let (handle, mut state) = (self.handle()?, Status::default());
+        // SAFETY: the handle is live, and it writes one status.
+        unsafe { call!(self.nccl, ncclCommGetAsyncError(handle, &mut state)) }?;
+        if state == Status::ncclInProgress {
+            return Ok(false);
+        }
+        self.nccl.check(call, state).map(|()| true)
+    }
+
+    /// Waits until NCCL has done its part of a call, as it must have before the next one.
+    fn settle(&self, call: &str, status: Status) -> Result<(), Fault> {
+        if status != Status::ncclInProgress {
+            self.nccl.check(call, status)?;
+        }
+        wait_until(call, self.of.patience, || self.is_ready(call))
+    }
+
+    fn all_to_all_by_transfers(&mut self, operation: &Operation) -> Result<Outcome, Fault> {
+        let share = operation.count * operation.element.bytes();
+        let sides = [(Direction::Send, operation.input), (Direction::Receive, operation.output)];
+        let with = |peer| {
+            sides.map(|(direction, all)| Transfer {
+                direction,
+                peer,
+                data: all.part(peer * share, share),
+            })
+        };
+        self.exchange(&(0..self.of.size).flat_map(with).collect::<Vec<_>>())
+    }
+
+    fn lacks(&self, feature: &str) -> Outcome {
+        Outcome::Unsupported(format!("NCCL {} has no {feature}", self.nccl.describe().version))
+    }
+}
+
+impl Group for Comm {
+    fn enqueue(&mut self, operation: &Operation) -> Result<Outcome, Fault> {
+        let kind = match operation.element {
+            Element::Byte => DataType::ncclInt8,
+            Element::Int32 => DataType::ncclInt32,
+            Element::Float32 => DataType::ncclFloat32,
+            Element::Bfloat16 if self.nccl.version >= BFLOAT16_SINCE => DataType::ncclBfloat16,
+            Element::Bfloat16 => return Ok(self.lacks("bf16")),
+        };
+        let (api, comm, stream, sum) =
+            (self.nccl.api, self.handle()?, self.stream, Reduction::ncclSum);
+        let (from, to, count) =
+            (operation.input.address(), operation.output.address(), operation.count);
+        let all_to_all = api.ncclAlltoAll.filter(|_| self.nccl.version >= ALL_TO_ALL_SINCE);
+        // SAFETY: the handles are live. The spans are device memory of the sizes that the
+        // collective needs, and stay allocated until the stream is idle.
+        let status = unsafe {
+            match (operation.collective, all_to_all) {
+                (Collective::Broadcast { root }, _) => {
+                    (api.ncclBroadcast)(from, to, count, kind, narrow(root)?, comm, stream)
+                }
+                (Collective::AllReduce, _) => {
+                    (api.ncclAllReduce)(from, to, count, kind, sum, comm, stream)
+                }
+                (Collective::Reduce { root }, _) => {
+                    (api.ncclReduce)(from, to, count, kind, sum, narrow(root)?, comm, stream)
+                }
+                (Collective::AllGather, _) => {
+                    (api.ncclAllGather)(from, to, count, kind, comm, stream)
+                }
+                (Collective::ReduceScatter, _) => {
+                    (api.ncclReduceScatter)(from, to, count, kind, sum, comm, stream)
+                }
+                (Collective::AllToAll, Some(call)) => call(from, to, count, kind, comm, stream),
+                (Collective::AllToAll, None) => return self.all_to_all_by_transfers(operation),
+                (Collective::Ring, _) => return Ok(self.lacks("ring collective")),
+            }
+        };
+        self.settle(&format!("nccl{}", operation.collective), status).map(|()| Outcome::Ran)
+    }
+
+    fn exchange(&mut self, transfers: &[Transfer]) -> Result<Outcome, Fault> {
+        let (api, comm, stream, kind) =
+            (self.nccl.api, self.handle()?, self.stream, DataType::ncclInt8);
+        let Some((send, receive)) = api.ncclSend.zip(api.ncclRecv) else {
+            return Ok(self.lacks("Send and Recv"));
+        };
+        let ends = transfers.iter().map(|transfer| (transfer.direction, transfer.peer));
+        let new: Vec<_> = ends.filter(|end| !self.connections.contains_key(end)).collect();
+        let logged = (!new.is_empty()).then(log::length);
+
+        // SAFETY: it takes nothing.
+        unsafe { call!(self.nccl, ncclGroupStart()) }?;
+        for &Transfer { direction, peer, data } in transfers {
+            let (at, count, peer) = (data.address(), data.bytes(), narrow(peer)?);
+            // SAFETY: the handles are live, and the span stays allocated until the stream is idle.
+            let (call, status) = unsafe {
+                match direction {
+                    Direction::Send => ("ncclSend", send(at, count, kind, peer, comm, stream)),
+                    Direction::Receive => {
+                        ("ncclRecv", receive(at, count, kind, peer, comm, stream))
+                    }
+                }
+            };
+            if status != Status::ncclInProgress {
+                self.nccl.check(call, status)?;
+            }
+        }
+        // SAFETY: it takes nothing, and ends the group begun above.
+        self.settle("ncclGroupEnd", unsafe { (api.ncclGroupEnd)() })?;
+
+        if let Some(start) = logged {
+            // Only a pair's transports are asked for, and a large job logs a great deal.
+            let text = if self.of.size == 2 { log::read_from(start) } else { String::new() };
+            self.connections.extend(new.into_iter().map(|end| (end, text.clone())));
+        }
+        Ok(Outcome::Ran)
+    }
+
+    fn poll(&mut self) -> Result<(), Fault> {
+        self.is_ready("the communicator").map(drop)
+    }
+
+    fn transport(&self, direction: Direction, peer: Member) -> Option<Transport> {
+        let connecting = self.connections.get(&(direction, peer))?;
+        log::transport(connecting, &log::read(), self.of.member, direction, peer)
+    }
+
+    fn fail(&mut self, fault: Fault) -> Fault {
+        let fault = Fault { log: log::warnings(&log::read()), ..fault };
+        let (abort, address) =
+            (self.nccl.api.ncclCommAbort, std::mem::take(&mut self.handle).0 as usize);
+        if self.is_non_blocking && address != 0 {
+            // It stops kernels that would spin on the GPU, but it may block, so nothing waits for it.
+            // SAFETY: the handle is live, and this was the only copy of it.
+            let abort = move || unsafe { abort(nccl::Comm(address as _)) };
+            thread::Builder::new().spawn(abort).ok();
+        }
+        fault
+    }
+
+    fn destroy(&mut self) -> Result<(), Fault> {
+        let handle = self.handle()?;
+        if let Some(finalize) = self.nccl.api.ncclCommFinalize {
+            // SAFETY: the handle is live.
+            self.settle("ncclCommFinalize", unsafe { finalize(handle) })?;
+        }
+        self.handle = nccl::Comm::default();
+        // SAFETY: the handle is live, and is not used again.
+        match unsafe { (self.nccl.api.ncclCommDestroy)(handle) } {
+            Status::ncclInProgress => Ok(()),
+            status => self.nccl.check("ncclCommDestroy", status),
+        }
+    }
+}
