@@ -67,6 +67,7 @@ macro_rules! library {
         }
 
         #[cfg(test)]
+        #[allow(non_local_definitions)]
         pub fn assertions() -> String {
             use $crate::backend::ffi::abi::{Assertions, Spelt};
             $(impl Spelt for $type { fn in_c() -> String { $c_type.to_owned() } })*

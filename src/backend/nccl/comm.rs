@@ -1,6 +1,5 @@
 //! An NCCL communicator, non-blocking where the library can be.
 
-use std::collections::HashMap;
 use std::thread;
 
 use super::library::{Nccl, Version};
@@ -32,9 +31,9 @@ pub struct Comm {
     of: Membership,
     /// NCCL promises that an abort is safe only for these.
     is_non_blocking: bool,
-    /// What NCCL logged as it made each connection. Its lines do not name their communicator, but
-    /// only one is at work at a time.
-    connections: HashMap<(Direction, Member), String>,
+    /// What NCCL logged during this communicator's operations, if it is a pair. The lines do not
+    /// name their communicator, but only one is at work at a time.
+    logged: String,
 }
 
 impl Comm {
@@ -61,7 +60,7 @@ impl Comm {
             stream,
             of: of.clone(),
             is_non_blocking: with_config.is_some(),
-            connections: HashMap::new(),
+            logged: String::new(),
         };
         match comm.settle(call, status) {
             Ok(()) => Ok(comm),
@@ -108,6 +107,18 @@ impl Comm {
         self.exchange(&(0..self.of.size).flat_map(with).collect::<Vec<_>>())
     }
 
+    /// Only a pair's transports are asked for, and a large job logs a great deal.
+    fn log_mark(&self) -> Option<u64> {
+        (self.of.size == 2).then(log::length)
+    }
+
+    /// Any operation may be the one that makes a connection.
+    fn keep_log(&mut self, mark: Option<u64>) {
+        if let Some(start) = mark.filter(|&start| log::length() > start) {
+            self.logged += &log::read_from(start);
+        }
+    }
+
     fn lacks(&self, feature: &str) -> Outcome {
         Outcome::Unsupported(format!("NCCL {} has no {feature}", self.nccl.describe().version))
     }
@@ -126,6 +137,7 @@ impl Group for Comm {
             (self.nccl.api, self.handle()?, self.stream, Reduction::ncclSum);
         let (from, to, count) =
             (operation.input.address(), operation.output.address(), operation.count);
+        let mark = self.log_mark();
         let all_to_all = api.ncclAlltoAll.filter(|_| self.nccl.version >= ALL_TO_ALL_SINCE);
         // SAFETY: the handles are live. The spans are device memory of the sizes that the
         // collective needs, and stay allocated until the stream is idle.
@@ -151,7 +163,9 @@ impl Group for Comm {
                 (Collective::Ring, _) => return Ok(self.lacks("ring collective")),
             }
         };
-        self.settle(&format!("nccl{}", operation.collective), status).map(|()| Outcome::Ran)
+        self.settle(&format!("nccl{}", operation.collective), status)?;
+        self.keep_log(mark);
+        Ok(Outcome::Ran)
     }
 
     fn exchange(&mut self, transfers: &[Transfer]) -> Result<Outcome, Fault> {
@@ -160,10 +174,7 @@ impl Group for Comm {
         let Some((send, receive)) = api.ncclSend.zip(api.ncclRecv) else {
             return Ok(self.lacks("Send and Recv"));
         };
-        let ends = transfers.iter().map(|transfer| (transfer.direction, transfer.peer));
-        let new: Vec<_> = ends.filter(|end| !self.connections.contains_key(end)).collect();
-        let logged = (!new.is_empty()).then(log::length);
-
+        let mark = self.log_mark();
         // SAFETY: it takes nothing.
         unsafe { call!(self.nccl, ncclGroupStart()) }?;
         for &Transfer { direction, peer, data } in transfers {
@@ -184,11 +195,7 @@ impl Group for Comm {
         // SAFETY: it takes nothing, and ends the group begun above.
         self.settle("ncclGroupEnd", unsafe { (api.ncclGroupEnd)() })?;
 
-        if let Some(start) = logged {
-            // Only a pair's transports are asked for, and a large job logs a great deal.
-            let text = if self.of.size == 2 { log::read_from(start) } else { String::new() };
-            self.connections.extend(new.into_iter().map(|end| (end, text.clone())));
-        }
+        self.keep_log(mark);
         Ok(Outcome::Ran)
     }
 
@@ -197,8 +204,7 @@ impl Group for Comm {
     }
 
     fn transport(&self, direction: Direction, peer: Member) -> Option<Transport> {
-        let connecting = self.connections.get(&(direction, peer))?;
-        log::transport(connecting, &log::read(), self.of.member, direction, peer)
+        log::transport(&self.logged, &log::read(), self.of.member, direction, peer)
     }
 
     fn fail(&mut self, fault: Fault) -> Fault {
