@@ -156,8 +156,9 @@ impl Ring {
     fn gather(&mut self, own: &[u8]) -> Result<Vec<u8>, Fault> {
         let slot = self.of.member * own.len();
         let add = |offset: usize, chunk: &mut [u8]| {
-            for at in slot.max(offset)..(slot + own.len()).min(offset + chunk.len()) {
-                chunk[at - offset] = own[at - slot];
+            let places = chunk.iter_mut().skip(slot.saturating_sub(offset));
+            for (place, &byte) in places.zip(own.iter().skip(offset.saturating_sub(slot))) {
+                *place = byte;
             }
         };
         let mut all = vec![payload::POISON; own.len() * self.of.size];
