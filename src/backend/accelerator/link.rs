@@ -9,7 +9,7 @@ use super::memory::{Span, with_buffer};
 use super::{Direction, Staged, Transfer};
 use crate::backend::Outcome;
 use crate::backend::payload::{self, POISON};
-use crate::protocol::{CpuLoad, Fault, FaultKind, Member, Received, Sampling, Sent};
+use crate::protocol::{CpuLoad, Fault, FaultKind, Member, Packets, Received, Sampling, Sent};
 use crate::units::Bandwidth;
 
 const ROUND_TRIPS: u32 = 8;
@@ -58,7 +58,7 @@ pub fn send(staged: &mut Staged) -> Result<Sent, Fault> {
             })?;
         }
         let transport = pair.staged.group.transport(Direction::Send, pair.peer);
-        Ok(Sent { latency, transport, cpu: CpuLoad::Idle })
+        Ok(Sent { latency, packets: Packets::default(), transport, cpu: CpuLoad::Idle })
     })
 }
 
