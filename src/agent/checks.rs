@@ -6,8 +6,8 @@ use crate::backend::payload::{self, POISON};
 use crate::backend::{Collective, Communicator, Element, Outcome};
 use crate::protocol::{Fault, Member, Membership};
 
-/// Enough for several full-size packets at any MTU, so that a path which drops them is found.
-const BROADCAST_BYTES: usize = 64 << 10;
+/// Some thirty full-size packets at any MTU, so that a path which drops or damages them is found.
+const BROADCAST_BYTES: usize = 256 << 10;
 const REDUCED_ELEMENTS: usize = 256;
 /// Small, since a buffer holds one for every member.
 const SHARE_BYTES: usize = 16;

@@ -5,12 +5,12 @@ use std::time::Duration;
 use crate::units::Bandwidth;
 
 /// Slow start, and the burst that a shaper allows an idle link, are over by then.
-const RAMP_UP: Duration = Duration::from_millis(20);
-const WINDOW: Duration = Duration::from_millis(10);
+const RAMP_UP: Duration = Duration::from_millis(12);
+const WINDOW: Duration = Duration::from_millis(8);
 /// The rate has settled when this many windows in a row agree.
 const SETTLED_WINDOWS: usize = 5;
-/// The standard error of their mean, as a fraction of it: a third of the 3% that rates may be off.
-const SETTLED_ERROR: f64 = 0.01;
+/// The standard error of their mean, as a fraction of it: half of the 3% that rates may be off.
+const SETTLED_ERROR: f64 = 0.015;
 /// Past this error, a rate that never settled is called noisy.
 const NOISY_ERROR: f64 = 0.03;
 
@@ -96,7 +96,7 @@ mod tests {
     fn a_steady_link_is_read_quickly_and_its_opening_burst_is_ignored() {
         let (reading, took) = play(|t| if t == 0 { 500_000 } else { 25_000 });
         assert!(reading.rate.shortfall(Bandwidth(25_000_000)).abs() < 1e-6);
-        assert_eq!((reading.noisy, took), (false, 70));
+        assert_eq!((reading.noisy, took), (false, 52));
     }
 
     #[test]

@@ -65,7 +65,8 @@ impl Deadlines {
 
     pub fn sampling(self, probe: Probe) -> Sampling {
         let longest = match (self.backend, probe) {
-            (BackendKind::Tcp, Probe::Screen | Probe::Paced(_)) => 250,
+            (BackendKind::Tcp, Probe::Screen) => 160,
+            (BackendKind::Tcp, Probe::Paced(_)) => 250,
             (BackendKind::Tcp, _) => 600,
             (_, Probe::Screen) => 2000,
             _ => 4000,

@@ -22,10 +22,11 @@ const RESENT: usize = 25;
 const DATA_SEGMENTS_SENT: usize = 39;
 const RESENT_NEEDLESSLY: usize = 54;
 
-/// Sizes that are tried at once. Three passes then narrow any MTU down to the byte.
+/// Sizes that are tried at once. Three passes then narrow any MTU down to the byte, and all their
+/// connections fit the smallest accept queue, of 128.
 const SIZES_PER_PASS: usize = 41;
-/// Longer than a delayed acknowledgement, and than one resend of a packet that was lost by chance.
-const ACKNOWLEDGED_WITHIN: Duration = Duration::from_millis(250);
+/// Longer than a delayed acknowledgement.
+const ACKNOWLEDGED_WITHIN: Duration = Duration::from_millis(60);
 
 fn info(socket: &TcpStream) -> [u32; 64] {
     let mut fields = [0; 64];

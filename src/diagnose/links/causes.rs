@@ -9,7 +9,7 @@ use super::reading::Symptom;
 use super::sides::Sides;
 use crate::diagnose::topology::Plane;
 use crate::report::Direction;
-use crate::units::{Bandwidth, Link, Rank};
+use crate::units::{Bandwidth, Link, Rank, median};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
@@ -77,17 +77,16 @@ impl<'a> Analysis<'a> {
     pub fn explanations(&self, plane: Plane, link: Link) -> Vec<Subject> {
         let ends =
             End::both(plane, link).into_iter().filter_map(|end| self.culprit_at(end)).collect_vec();
-        if !ends.is_empty() {
-            return if self.is_slower_than(link, &ends) {
-                Vec::new()
-            } else {
-                ends.into_iter().map(Subject::End).collect()
-            };
+        if !ends.is_empty() && !self.is_slower_than(link, &ends) {
+            return ends.into_iter().map(Subject::End).collect();
         }
         if self.bad_planes.contains(&plane) {
             return vec![Subject::Plane(plane)];
         }
-        let side = self.sides_on(plane).and_then(|sides| Some(&sides.sides[sides.cut_off(link)?]));
+        let is_faulty = |rank| ends.iter().any(|end| end.rank == rank);
+        let side = self
+            .sides_on(plane)
+            .and_then(|sides| Some(&sides.sides[sides.cut_off(link, is_faulty)?]));
         side.map(|side| Subject::Group(plane, side.clone())).into_iter().collect()
     }
 
@@ -100,12 +99,12 @@ impl<'a> Analysis<'a> {
         if self.symptom != Symptom::Slow || ends.iter().any(|end| end.plane != reading.plane) {
             return false;
         }
-        let best =
-            |&end: &End| self.evidence.bad_links(end, self.symptom).iter().filter_map(rate).max();
-        let allowed = ends.iter().filter_map(best).min();
-        rate(&link)
-            .zip(allowed)
-            .is_some_and(|(rate, allowed)| rate.shortfall(allowed) > self.evidence.limits.tolerance)
+        let level =
+            |&end: &End| median(self.evidence.bad_links(end, self.symptom).iter().filter_map(rate));
+        // A congested end's links scatter more than healthy ones.
+        let margin = 2.0 * self.evidence.limits.tolerance;
+        let allowed = ends.iter().filter_map(level).min();
+        rate(&link).zip(allowed).is_some_and(|(rate, allowed)| rate.shortfall(allowed) > margin)
     }
 
     pub fn causes(&self) -> Vec<Cause> {

@@ -33,6 +33,13 @@ impl End {
         if self.direction == Direction::Send { link } else { link.reversed() }
     }
 
+    /// The same rank's other direction.
+    pub fn opposite(self) -> Self {
+        let direction =
+            if self.direction == Direction::Send { Direction::Receive } else { Direction::Send };
+        Self { direction, ..self }
+    }
+
     pub fn other_end(self, link: Link) -> Self {
         let [send, receive] = Self::both(self.plane, link);
         if self == send { receive } else { send }
@@ -42,9 +49,8 @@ impl End {
 /// One end's record on one symptom.
 #[derive(Clone, Default)]
 struct Standing {
-    /// The last round in which a link of this end was free of the symptom.
     well_in: Option<usize>,
-    /// The links that have shown it since. A link that worked before a fault began proves nothing.
+    /// The links that have shown the symptom since then. A link that worked before a fault began proves nothing.
     bad_since: Vec<Link>,
 }
 
@@ -64,7 +70,7 @@ impl<'a> Evidence<'a> {
         limits: &'a Limits,
         norm: Norm,
     ) -> Self {
-        let norms = Norms::new(topology, trials, norm);
+        let norms = Norms::new(topology, trials, limits, norm);
         let reading = |(&link, (plane, trials)): (&Link, &'a (Plane, Vec<Trial>))| {
             Some((link, Reading::of(*plane, trials, norms.usual(link, *plane), limits)?))
         };
@@ -109,8 +115,9 @@ impl<'a> Evidence<'a> {
         Some(&self.standings.get(&end)?[symptom as usize])
     }
 
-    pub fn was_ever_well(&self, end: End, symptom: Symptom) -> bool {
-        self.standing(end, symptom).is_some_and(|standing| standing.well_in.is_some())
+    /// The last round in which a link of this end was free of the symptom.
+    pub fn well_in(&self, end: End, symptom: Symptom) -> Option<usize> {
+        self.standing(end, symptom)?.well_in
     }
 
     pub fn bad_links(&self, end: End, symptom: Symptom) -> &[Link] {

@@ -94,6 +94,12 @@ impl Inquiry {
             }
             (_, Observation::LargestPacket { passes, mtu }, _) => {
                 self.packet_sizes.insert(link, (passes, mtu));
+                // Packets that vanish by their size confirm a stall better than a second one would.
+                let stall = self.trials.get_mut(&link).and_then(|(_, trials)| trials.last_mut());
+                stall
+                    .filter(|_| (1..mtu).contains(&passes))
+                    .into_iter()
+                    .for_each(|trial| trial.probe = probe);
             }
             (Probe::PacketSize, ..) | (.., None) => {}
             (_, observation, Some(plane)) => {

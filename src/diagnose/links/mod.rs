@@ -1,12 +1,13 @@
 //! Screen, confirm, locate: what to measure next, and what the measurements mean.
 //!
 //! `trial` → `reading` → `evidence` → `sides` → `causes`, each summing up the one before.
-//! `planner` asks for what those lack, and `findings` puts the causes into words.
+//! `planner` and `locator` ask for what those lack, and `findings` puts the causes into words.
 
 mod causes;
 mod evidence;
 mod findings;
 mod inquiry;
+mod locator;
 mod planner;
 mod reading;
 mod results;

@@ -149,10 +149,9 @@ pub struct Norms<'a> {
     pairs: HashMap<(Class<'a>, usize, usize), Vec<(Bandwidth, HostId)>>,
 }
 
-/// Which of the ends' best rates is the norm.
+/// Which rate of a class is the norm.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Norm {
-    /// One slow host of three slows most links, but not most ends.
     Median,
     Fastest,
 }
@@ -162,17 +161,15 @@ impl<'a> Norms<'a> {
     pub fn new(
         topology: &'a Topology,
         trials: &BTreeMap<Link, (Plane, Vec<Trial>)>,
+        limits: &Limits,
         norm: Norm,
     ) -> Self {
-        let mut ends: HashMap<_, &Measurement> = HashMap::new();
+        let mut classes: HashMap<Class, Vec<(Link, &Measurement)>> = HashMap::new();
         let mut pairs: HashMap<_, Vec<_>> = HashMap::new();
         for (&link, (plane, trials)) in trials {
             let Some(first) = trials.iter().find_map(Trial::at_full_speed) else { continue };
             let class = topology.class(link, *plane);
-            for end in [(link.from, true), (link.to, false)] {
-                let best = ends.entry((class, end)).or_insert(first);
-                *best = std::cmp::max_by_key(*best, first, |it| it.rate);
-            }
+            classes.entry(class).or_default().push((link, first));
             if let Plane::Inside(host, Some(_)) = *plane {
                 pairs
                     .entry(Self::pair(topology, class, link))
@@ -181,17 +178,28 @@ impl<'a> Norms<'a> {
             }
         }
         pairs.values_mut().for_each(|rates| rates.sort());
-        let usual = |(class, ends): (Class<'a>, Vec<&Measurement>)| {
-            let steady = ends.iter().filter(|it| !it.noisy && !it.cpu_limited).map(|it| it.rate);
-            let fastest = steady.max().filter(|_| norm == Norm::Fastest);
-            let rate = median(ends.iter().map(|it| it.rate)).max(fastest)?;
-            Some((
-                class,
-                Usual { rate, cpu_limited: median(ends.iter().map(|it| it.cpu_limited))? },
-            ))
-        };
-        let classes = ends.into_iter().map(|((class, _), best)| (class, best)).into_group_map();
-        Self { topology, classes: classes.into_iter().filter_map(usual).collect(), pairs }
+        let classes = classes
+            .into_iter()
+            .filter_map(|(class, links)| Some((class, Self::of_class(&links, limits, norm)?)));
+        Self { topology, classes: classes.collect(), pairs }
+    }
+
+    /// The median link, among those near what most ends achieve at their best. One slow host of
+    /// three slows most links, but not most ends.
+    fn of_class(links: &[(Link, &Measurement)], limits: &Limits, norm: Norm) -> Option<Usual> {
+        let ends = links
+            .iter()
+            .flat_map(|&(link, it)| [((link.from, true), it.rate), ((link.to, false), it.rate)]);
+        let of_ends = median(ends.into_grouping_map().max().into_values())?;
+        let near = links
+            .iter()
+            .map(|&(_, it)| it)
+            .filter(|it| it.rate.shortfall(of_ends).abs() <= limits.tolerance);
+        let steady =
+            links.iter().filter(|(_, it)| !it.noisy && !it.cpu_limited).map(|(_, it)| it.rate);
+        let rate = median(near.clone().map(|it| it.rate))
+            .max(steady.max().filter(|_| norm == Norm::Fastest))?;
+        Some(Usual { rate, cpu_limited: median(near.map(|it| it.cpu_limited))? })
     }
 
     fn pair(topology: &Topology, class: Class<'a>, link: Link) -> (Class<'a>, usize, usize) {

@@ -112,8 +112,10 @@ impl Sides {
     }
 
     /// The smaller side, if the link crosses a split.
-    pub fn cut_off(&self, link: Link) -> Option<usize> {
-        let (from, to) = (*self.side_of.get(&link.from)?, *self.side_of.get(&link.to)?);
+    /// A rank whose own fault keeps it from joining any side is taken to be on the largest.
+    pub fn cut_off(&self, link: Link, is_faulty: impl Fn(Rank) -> bool) -> Option<usize> {
+        let side = |rank| self.side_of.get(&rank).copied().or(is_faulty(rank).then_some(0));
+        let (from, to) = (side(link.from)?, side(link.to)?);
         self.is_split(from, to).then_some(from.max(to))
     }
 }

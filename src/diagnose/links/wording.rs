@@ -72,14 +72,8 @@ fn condition(
             if let Some((passes, mtu)) =
                 sizes.filter(|(passes, mtu)| 0 < *passes && passes < mtu).min()
             {
-                // Switches allow four bytes more than their MTU, for a VLAN tag.
-                let path = if passes % 100 == 4 {
-                    format!(" (an MTU of {} and a VLAN tag)", passes - 4)
-                } else {
-                    String::new()
-                };
                 let state = format!(
-                    "drops large packets: the largest that passes has {passes} bytes{path}, but the interface's MTU is {mtu}"
+                    "drops large packets: the largest that passes has {passes} bytes, but the interface's MTU is {mtu}"
                 );
                 let fix = "Set one MTU on the interfaces and on every switch port between them.";
                 return (Code::MtuMismatch, state, Some((Action::Configure, fix)));
