@@ -3,9 +3,12 @@
 mod endings;
 mod host_keys;
 mod links;
+mod locate;
 mod login;
 mod login_faults;
+mod over_time;
 mod passwords;
+mod scorecard;
 #[path = "../support/mod.rs"]
 mod support;
 mod upload;

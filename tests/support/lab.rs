@@ -14,13 +14,17 @@ pub struct Lab {
 
 impl Lab {
     pub fn up(nodes: usize) -> Self {
+        Self::at_rate(nodes, "200mbit")
+    }
+
+    pub fn at_rate(nodes: usize, rate: &str) -> Self {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let name = format!("{}-{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
         let lab = Self {
             folder: format!("/run/commdiag-lab-test-{name}").into(),
             nodes: (1..=nodes).map(|number| format!("node{number:02}")).collect(),
         };
-        lab.tool(&format!("up {nodes}"));
+        lab.tool(&format!("up {nodes} {rate}"));
         lab.tool(&format!("put login '{BINARY}'"));
         lab
     }

@@ -69,6 +69,21 @@ impl Report {
         self.only(|finding| finding["blame"]["hosts"].as_array().unwrap().contains(&host.into()))
     }
 
+    /// Each error and warning in short, such as `slow link node03 node04`, sorted.
+    pub fn verdicts(&self) -> Vec<String> {
+        let short = |finding: &Value| {
+            let blame = &finding["blame"];
+            let hosts = blame["hosts"].as_array().unwrap().iter().map(text);
+            let warning = (finding["severity"] == "warning").then_some("(warning)");
+            let words = [text(&finding["code"]), text(&blame["kind"])].into_iter().chain(hosts);
+            words.chain(blame["direction"].as_str()).chain(warning).collect::<Vec<_>>().join(" ")
+        };
+        let findings = self.list("findings").iter().filter(|it| it["severity"] != "note");
+        let mut verdicts: Vec<String> = findings.map(short).collect();
+        verdicts.sort();
+        verdicts
+    }
+
     /// The only error or warning.
     #[track_caller]
     pub fn finding(&self) -> &Value {

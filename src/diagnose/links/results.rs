@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::Inquiry;
-use super::findings::Case;
+use super::findings::{Case, Scope};
 use super::reading::{Norm, Symptom};
 use crate::diagnose::Record;
+use crate::diagnose::topology::Plane;
 use crate::diagnose::trouble::Trouble;
 use crate::protocol::{FaultKind, Phase};
 use crate::report::{Action, Blame, Code, Finding, LinkReport, Severity, Status};
@@ -19,7 +20,7 @@ pub struct LinkResults {
     /// Each link as it was at its worst.
     pub links: Vec<LinkReport>,
     positions: HashMap<Link, usize>,
-    /// With the first and last pass that showed each, and how many did.
+    /// With the last pass that showed each, and how many did.
     findings: Vec<(Finding, Sightings)>,
     hiccups: Vec<Hiccup>,
     passes: usize,
@@ -63,7 +64,7 @@ impl LinkResults {
         }));
 
         let earlier = self.findings.len();
-        let warnings = case.warnings().filter(|_| wanted);
+        let warnings = case.warnings(&charges).filter(|_| wanted);
         for finding in charges.iter().map(|charge| case.finding(charge)).chain(warnings) {
             let same = |(known, _): &&mut (Finding, _)| known.is_same_as(&finding);
             match self.findings[..earlier].iter_mut().find(same) {
@@ -72,9 +73,15 @@ impl LinkResults {
             }
         }
 
+        // A fabric may be built without these paths, and then they are no links at all.
+        let no_cross_rail = charges.iter().any(|it| {
+            it.symptom == Symptom::Unreachable && it.scope == Scope::Everywhere { cross_rail: true }
+        });
         let links = inquiry.planned.iter().chain(evidence.readings.keys()).copied().unique();
         for (number, link) in links.enumerate() {
-            let report = link_report(&case, link, !wanted || number >= inquiry.planned.len());
+            let is_absent = no_cross_rail && record.topology.plane(link) == Some(Plane::CrossRail);
+            let report =
+                link_report(&case, link, !wanted || is_absent || number >= inquiry.planned.len());
             match self.positions.get(&link).map(|&position| &mut self.links[position]) {
                 Some(known)
                     if report.status == Status::Untested && known.status != Status::Untested => {}

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::Inquiry;
 use super::evidence::Evidence;
-use super::findings::Case;
+use super::findings::{Case, Charge};
 use super::reading::{Reading, Symptom};
 use super::trial::{Measurement, Observation, Trial};
 use crate::diagnose::topology::Plane;
@@ -51,10 +51,15 @@ pub fn slow_only_at_first(inquiry: &Inquiry, evidence: &Evidence) -> impl Iterat
 }
 
 impl Case<'_> {
-    pub fn warnings(&self) -> impl Iterator<Item = Finding> {
-        [self.slow_beside_others(), self.faster_than_most(), self.limited_by_cpu()]
-            .into_iter()
-            .flatten()
+    pub fn warnings(&self, charges: &[Charge]) -> impl Iterator<Item = Finding> {
+        [
+            self.unconfirmed(charges),
+            self.slow_beside_others(),
+            self.faster_than_most(),
+            self.limited_by_cpu(),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     fn about(&self, trouble: Trouble, links: &[Link]) -> Finding {
@@ -74,6 +79,18 @@ impl Case<'_> {
             Some((link, fault.kind, format!("{}: {}", self.name(link), fault.message)))
         };
         works.filter_map(hiccup).collect()
+    }
+
+    /// Suspicions that could not be followed up, as when a rank was lost or the run was cut short.
+    fn unconfirmed(&self, charges: &[Charge]) -> Option<Finding> {
+        let charged: HashSet<&Link> = charges.iter().flat_map(|charge| &charge.links).collect();
+        let bad = Symptom::ALL.iter().flat_map(|&symptom| self.evidence.showing(symptom));
+        let open = bad.filter(|link| !charged.contains(link)).copied().collect_vec();
+        let what =
+            format!("{} looked bad, and could not be tested again", count(open.len(), "link"));
+        let trouble = Trouble::new(Code::NotTested, Action::Inspect, what, "Run the test again.")
+            .severity(Severity::Warning);
+        (!open.is_empty()).then(|| self.about(trouble, &open))
     }
 
     fn slow_beside_others(&self) -> Option<Finding> {

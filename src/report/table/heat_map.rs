@@ -47,7 +47,7 @@ pub fn render(report: &Report, page: &mut Page) {
         (Status::Untested | Status::Waited, _) => '?',
     };
     let mut grid = vec![vec![' '; size]; size];
-    for link in &report.links {
+    for link in report.links.iter().filter(|link| !link.extra) {
         let cell = &mut grid[cell_of(&link.from)][cell_of(&link.to)];
         *cell = std::cmp::min_by_key(*cell, mark(link), |&mark| MARKS.find(mark));
     }
