@@ -25,6 +25,15 @@ seconds() {
 # The median of the numbers on standard input.
 median() { jq -s 'sort | .[length / 2 | floor]'; }
 
+# iperf3_rate OPTION...: bits per second from node01 to node02, as the receiver counts them.
+iperf3_rate() {
+    lab on node02 iperf3 --server --one-off --daemon && sleep 0.3
+    lab on node01 iperf3 --client 198.19.0.2 --json "$@" | jq .end.sum_received.bits_per_second
+}
+
+# distances BITS_PER_SECOND: how far from it each link of the last report is, in percent.
+distances() { jq ".links[].bytes_per_second * 8 / $1 - 1 | fabs * 100" "$scratch/out"; }
+
 # row LABEL FORMAT VALUE...
 row() { printf "%-52s $2\n" "$1" "${@:3}"; }
 

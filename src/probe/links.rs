@@ -47,14 +47,32 @@ impl Session<'_> {
         if outcome.is_ok() && self.record.links.init_failed_across_hosts {
             self.aside(|session| session.test_bootstrap(&ranks))?;
         }
-        // A rank has passed only if some link shows that it works.
-        let good = self
+        // A rank has passed only if a link shows that it works: to another host, if it has any.
+        let is_across =
+            |link: &Link| self.record.ranks[link.from.0].host != self.record.ranks[link.to.0].host;
+        let outward: HashSet<Rank> =
+            links.iter().filter(|link| is_across(link)).map(|link| link.from).collect();
+        let ok = self
             .record
             .links
             .links
             .iter()
             .filter(|link| link.status == Status::Ok && outcome.is_ok());
-        let good: HashSet<Rank> = good.flat_map(|link| [link.from.rank, link.to.rank]).collect();
+        let ends = ok.flat_map(|link| {
+            [link.from.rank, link.to.rank].map(|rank| (rank, link.from.host != link.to.host))
+        });
+        let good: HashSet<Rank> = ends
+            .filter(|(rank, across)| *across || !outward.contains(rank))
+            .map(|(rank, _)| rank)
+            .collect();
+        let is_confined = |rank: &Rank| {
+            self.record.topology.seats[rank].inventory().is_some_and(|it| !it.reaches_other_hosts)
+        };
+        if self.record.hosts.len() > 1 && ranks.iter().any(is_confined) {
+            self.record.skipped.insert(
+                "links between hosts: this chip communicates only inside a host".to_owned(),
+            );
+        }
         for rank in self.record.fit_ranks().into_iter().filter(|rank| linked.contains(rank)) {
             let record = &mut self.record.ranks[rank.0];
             record.phase = if good.contains(&rank) { Phase::Done } else { Phase::Measure };

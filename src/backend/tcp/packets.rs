@@ -4,7 +4,7 @@ use std::io;
 use std::net::TcpStream;
 use std::os::fd::AsRawFd;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::libc;
@@ -24,7 +24,8 @@ const RESENT_NEEDLESSLY: usize = 54;
 
 /// Sizes that are tried at once. Three passes then narrow any MTU down to the byte, and all their
 /// connections fit the smallest accept queue, of 128.
-const SIZES_PER_PASS: usize = 41;
+const SIZES_PER_PASS: usize = 39;
+const TRIES_AT_FULL_SIZE: usize = 6;
 /// Longer than a delayed acknowledgement.
 const ACKNOWLEDGED_WITHIN: Duration = Duration::from_millis(60);
 
@@ -73,22 +74,27 @@ pub fn limit_rate(socket: &TcpStream, rate: Bandwidth) -> io::Result<()> {
 pub fn largest(connect: impl Fn() -> Result<Wire, Fault>) -> Result<(usize, usize), Fault> {
     let fields = info(&connect()?.socket);
     let (mtu, most) = (fields[PATH_MTU] as usize, fields[SEND_MSS] as usize);
-    let (mut passes, mut fails) = (0, most + 1);
-    while fails - passes > 1 {
+    // One packet can be lost by chance.
+    let mut passes = largest_of(&connect, [most; TRIES_AT_FULL_SIZE])?;
+    let mut fails = most;
+    while passes + 1 < fails {
         let step = (fails - passes).div_ceil(SIZES_PER_PASS);
-        let send = |size: usize| {
-            connect().and_then(|wire| wire.write(&vec![0; size]).map(|()| (size, wire)))
-        };
-        let sent =
-            (passes + 1..fails).rev().step_by(step).map(send).collect::<Result<Vec<_>, _>>()?;
-        let began = Instant::now();
-        let arrived = |(_, wire): &&(usize, Wire)| info(&wire.socket)[UNACKNOWLEDGED] == 0;
-        while began.elapsed() < ACKNOWLEDGED_WITHIN && !sent.iter().all(|it| arrived(&it)) {
-            thread::sleep(Duration::from_millis(10));
-        }
-        passes = sent.iter().find(arrived).map_or(passes, |(size, _)| *size);
-        fails =
-            sent.iter().map(|(size, _)| *size).filter(|&size| size > passes).min().unwrap_or(fails);
+        let sizes = (passes + 1..fails).rev().step_by(step);
+        passes = passes.max(largest_of(&connect, sizes.clone())?);
+        fails = sizes.filter(|&size| size > passes).min().unwrap_or(fails);
     }
     Ok((if passes == 0 { 0 } else { passes + mtu.saturating_sub(most) }, mtu))
+}
+
+/// The largest of these payloads that arrives, or zero.
+fn largest_of(
+    connect: impl Fn() -> Result<Wire, Fault>,
+    sizes: impl IntoIterator<Item = usize>,
+) -> Result<usize, Fault> {
+    let send =
+        |size: usize| connect().and_then(|wire| wire.write(&vec![0; size]).map(|()| (size, wire)));
+    let sent = sizes.into_iter().map(send).collect::<Result<Vec<_>, _>>()?;
+    thread::sleep(ACKNOWLEDGED_WITHIN);
+    let arrived = sent.iter().filter(|(_, wire)| info(&wire.socket)[UNACKNOWLEDGED] == 0);
+    Ok(arrived.map(|(size, _)| *size).max().unwrap_or(0))
 }

@@ -85,7 +85,7 @@ impl<'a> Evidence<'a> {
                     standings.entry(end).or_default().iter_mut().zip(Symptom::ALL)
                 {
                     standing.well_in =
-                        standing.well_in.max(reading.rules_out(symptom).then_some(reading.round));
+                        standing.well_in.max(reading.rules_out(symptom).then_some(reading.latest));
                 }
             }
         }
@@ -96,7 +96,7 @@ impl<'a> Evidence<'a> {
                     let standing = &mut standings.entry(end).or_default()[symptom as usize];
                     standing
                         .bad_since
-                        .extend((standing.well_in < Some(reading.round)).then_some(link));
+                        .extend((standing.well_in < Some(reading.since)).then_some(link));
                 }
             }
         }

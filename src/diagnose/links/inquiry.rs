@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use super::evidence::Evidence;
 use super::planner::Planner;
 use super::reading::Norm;
-use super::trial::{Observation, Order, Probe, Trial};
+use super::trial::{Measurement, Observation, Order, Probe, Trial};
 use crate::cluster::Limits;
 use crate::diagnose::topology::{Plane, Topology};
 use crate::units::{Link, Rank};
@@ -34,7 +34,7 @@ pub struct Inquiry {
     pub(super) screened: Vec<Vec<Link>>,
     pub(super) put_off: Vec<Link>,
     /// Rates in a second run of a screen's round, kept apart from the trials.
-    pub(super) replays: HashMap<Link, Option<Observation>>,
+    pub(super) replays: HashMap<Link, Measurement>,
     /// The retests that are made only once.
     pub(super) done_once: HashSet<Once>,
     to_screen: VecDeque<Vec<Link>>,
@@ -49,7 +49,9 @@ pub struct Inquiry {
 pub(super) enum Once {
     SecondOpinion(Plane),
     PacketSize(Link),
+    Chords,
     Calibration,
+    Replays,
 }
 
 impl Inquiry {
@@ -89,8 +91,8 @@ impl Inquiry {
         observation: Observation,
     ) {
         match (probe, observation, topology.plane(link)) {
-            (_, observation, _) if self.replaying => {
-                drop(self.replays.insert(link, Some(observation)))
+            (_, Observation::Measured(measurement), _) if self.replaying => {
+                self.replays.insert(link, measurement);
             }
             (_, Observation::LargestPacket { passes, mtu }, _) => {
                 self.packet_sizes.insert(link, (passes, mtu));
@@ -102,7 +104,13 @@ impl Inquiry {
                     .for_each(|trial| trial.probe = probe);
             }
             (Probe::PacketSize, ..) | (.., None) => {}
-            (_, observation, Some(plane)) => {
+            (_, mut observation, Some(plane)) => {
+                // Over loopback there is no link, only the CPU.
+                if let (Observation::Measured(measured), Plane::Inside(_, None)) =
+                    (&mut observation, plane)
+                {
+                    measured.cpu_limited = true;
+                }
                 let trial = Trial { probe, round: self.round, alone: self.alone, observation };
                 for rank in [link.from, link.to] {
                     let failures = self.failures_in_a_row.entry(rank).or_default();
@@ -148,7 +156,7 @@ impl Inquiry {
     }
 
     fn next_retest(&mut self, topology: &Topology, fit: &[Rank]) -> Option<Vec<Order>> {
-        if self.to_retest.is_empty() && !self.replaying {
+        if self.to_retest.is_empty() {
             let evidence = self.evidence(topology, Norm::Median);
             let mut planner = Planner::new(self, &evidence, fit);
             let retests = planner.retests();
@@ -156,7 +164,6 @@ impl Inquiry {
             let done_once = planner.done_once;
             self.done_once.extend(done_once);
             self.replaying = retests.is_empty();
-            self.replays.extend(replays.iter().flatten().map(|order| (order.link, None)));
             self.to_retest = retests.into_iter().chain(replays).collect();
         }
         self.to_retest.pop_front()

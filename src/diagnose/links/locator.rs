@@ -186,9 +186,17 @@ impl Locator<'_> {
                     let candidates = self.planner.fit.iter().map(|&rank| end.link_with(rank));
                     links.extend(candidates.filter(|link| works(link.reversed())).find(is_usable));
                 }
+                // Bad links that happen to come last prove nothing against the good ones before.
+                if !bad.iter().any(|&link| self.planner.has_relapsed(link)) {
+                    let mut candidates = self.planner.fit.iter().map(|&rank| end.link_with(rank));
+                    links.extend(
+                        candidates
+                            .find(|&link| works(link) && self.is_worth_trying(plane, link, &ends)),
+                    );
+                }
                 // The other direction may have worked only before the fault began.
                 let (opposite, began) =
-                    (end.opposite(), bad.iter().map(|link| evidence.readings[link].round).min());
+                    (end.opposite(), bad.iter().map(|link| evidence.readings[link].since).min());
                 let is_stale = evidence.well_in(opposite, symptom) < began
                     && evidence.bad_links(opposite, symptom).is_empty();
                 links.extend(

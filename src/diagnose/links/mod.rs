@@ -6,6 +6,7 @@
 mod causes;
 mod evidence;
 mod findings;
+mod flaps;
 mod inquiry;
 mod locator;
 mod planner;

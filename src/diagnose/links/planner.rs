@@ -12,15 +12,18 @@ use super::reading::{Norm, Reading, Symptom};
 use super::trial::{Order, Probe};
 use super::warnings;
 use crate::diagnose::plan::{both_ways, ring_of};
+use crate::diagnose::topology::Plane;
 use crate::protocol::{BackendKind, FaultKind};
 use crate::units::{Bandwidth, Link, Rank};
 
-const MOST_TRIALS_OF_A_LINK: usize = 6;
+const MOST_TRIALS_OF_A_LINK: usize = 8;
 /// A full queue makes all links of a slow receiver resend, and a few paced trials tell that.
 const MOST_PACED_AT_AN_END: usize = 3;
 const SLOWEST_PACE: Bandwidth = Bandwidth(500_000);
 /// Beyond this many ranks, a few faults cannot slow most of a ring's ends.
 const MOST_RANKS_TO_CALIBRATE: usize = 32;
+const MOST_RANKS_FOR_CHORDS: usize = 6;
+const MOST_ROUNDS_ALONE: usize = 32;
 const MOST_REPLAYS: usize = 4;
 
 type Rounds = Vec<Vec<Order>>;
@@ -42,13 +45,14 @@ impl<'a> Planner<'a> {
     pub fn retests(&mut self) -> Rounds {
         let [down, corrupt, lossy, slow] =
             Symptom::ALL.map(|symptom| Analysis::new(self.evidence, symptom));
-        let steps: [&Step; 9] = [
+        let steps: [&Step; 10] = [
             &|planner| planner.second_opinions(&down),
             &|planner| planner.pursue(&down, &down),
             &|planner| planner.links_put_off(&down, &corrupt),
             &|planner| planner.pursue(&corrupt, &down),
             &|planner| planner.paced_trials(),
             &|planner| planner.pursue(&lossy, &down),
+            &|planner| planner.chords(),
             &|planner| planner.calibration(&down),
             &|planner| planner.pursue(&slow, &down),
             &|planner| planner.low_but_excused(),
@@ -58,6 +62,14 @@ impl<'a> Planner<'a> {
 
     pub fn is_fit(&self, rank: Rank) -> bool {
         self.fit.binary_search(&rank).is_ok()
+    }
+
+    /// Whether the link was well before it went bad.
+    pub fn has_relapsed(&self, link: Link) -> bool {
+        self.inquiry.trials[&link]
+            .1
+            .first()
+            .is_some_and(|first| first.round < self.evidence.readings[&link].since)
     }
 
     pub fn times_asked(&self, link: Link) -> usize {
@@ -88,9 +100,29 @@ impl<'a> Planner<'a> {
         rounds.into_iter().map(|round| round.into_iter().map(order).collect()).collect()
     }
 
-    fn alone(&self, links: impl IntoIterator<Item = Link>) -> Rounds {
-        let links = links.into_iter().filter(|link| self.can_try(link)).unique();
-        links.map(|link| vec![Order { link, probe: Probe::Patient }]).collect()
+    fn alone(
+        &self,
+        links: impl IntoIterator<Item = Link>,
+        probe: impl Fn(Link) -> Probe,
+    ) -> Rounds {
+        let links = links.into_iter().filter(|link| self.can_try(link)).unique().collect_vec();
+        // Very many suspects are most likely congestion, which a sparse round already removes.
+        let screened_only =
+            links.iter().copied().filter(|&link| self.times_asked(link) == 1).collect_vec();
+        let at_once = screened_only.len().div_ceil(MOST_ROUNDS_ALONE);
+        if at_once > 1 {
+            let rounds = self.together(screened_only, probe);
+            return rounds
+                .iter()
+                .flat_map(|round| round.chunks(at_once).map(<[Order]>::to_vec))
+                .collect();
+        }
+        links.into_iter().map(|link| vec![Order { link, probe: probe(link) }]).collect()
+    }
+
+    fn paced(&self, link: Link) -> Probe {
+        let rate = self.evidence.readings[&link].measurement.map_or(0, |it| it.rate.0);
+        Probe::Paced(Bandwidth(rate / 2).max(SLOWEST_PACE))
     }
 
     /// Locates the causes of one symptom, and then confirms them.
@@ -124,13 +156,14 @@ impl<'a> Planner<'a> {
                 .take(wanted)
         });
         match analysis.symptom {
-            Symptom::Slow => self.alone(to_confirm),
+            Symptom::Slow => self.alone(to_confirm, |_| Probe::Patient),
+            Symptom::Loss => self.alone(to_confirm, |link| self.paced(link)),
             _ => self.together(to_confirm, |_| Probe::Patient),
         }
     }
 
-    /// Where no link works there is no known-good partner. Every second rank may be at fault, so
-    /// try those that are two apart.
+    /// Where no link works there is no known-good partner. Ranks that are close in the list are
+    /// the likeliest to share a switch, and every second rank may be at fault.
     fn second_opinions(&mut self, down: &Analysis) -> Rounds {
         let mut links = Vec::new();
         for &plane in &down.bad_planes {
@@ -139,19 +172,16 @@ impl<'a> Planner<'a> {
                     self.evidence.readings.iter().filter(|(_, reading)| reading.plane == plane);
                 let ranks =
                     tried.flat_map(|(link, _)| [link.from, link.to]).sorted().dedup().collect_vec();
-                let every_second =
-                    |first| ranks.iter().copied().skip(first).step_by(2).collect_vec();
-                let fresh = [every_second(0), every_second(1)]
-                    .map(|ranks| ring_of(&ranks).step_by(2).collect_vec());
-                links.extend(
-                    fresh
-                        .concat()
-                        .into_iter()
-                        .filter(|&link| self.evidence.topology.plane(link) == Some(plane)),
-                );
+                let is_legal = |&link: &Link| self.evidence.topology.plane(link) == Some(plane);
+                let neighbours = both_ways(ring_of(&ranks).step_by(2));
+                let fresh = two_apart(&ranks)
+                    .into_iter()
+                    .chain(neighbours)
+                    .filter(|&link| self.times_asked(link) == 0);
+                links.extend(fresh.filter(is_legal));
             }
         }
-        self.together(both_ways(links.into_iter()), |_| Probe::Screen)
+        self.together(links, |_| Probe::Screen)
     }
 
     fn links_put_off(&self, down: &Analysis, corrupt: &Analysis) -> Rounds {
@@ -187,10 +217,23 @@ impl<'a> Planner<'a> {
             ends.iter().for_each(|&end| *paced.entry(end).or_default() += usize::from(room));
             room
         };
-        self.together(worst_first.filter(has_room), |link| {
-            let rate = evidence.readings[&link].measurement.map_or(0, |it| it.rate.0);
-            Probe::Paced(Bandwidth(rate / 2).max(SLOWEST_PACE))
-        })
+        self.together(worst_first.filter(has_room), |link| self.paced(link))
+    }
+
+    /// If every second host of a small ring is slow, all its links read alike.
+    fn chords(&mut self) -> Rounds {
+        let evidence = self.evidence;
+        if evidence.limits.tolerance >= 1.0 || !self.first_time(Once::Chords) {
+            return Vec::new();
+        }
+        let on_rails =
+            evidence.readings.iter().filter(|(_, it)| matches!(it.plane, Plane::Rail(_)));
+        let rails = on_rails.map(|(link, it)| (it.plane, link.from)).unique().into_group_map();
+        let small = rails
+            .into_iter()
+            .filter(|(_, ranks)| (4..=MOST_RANKS_FOR_CHORDS).contains(&ranks.len()));
+        let links = small.sorted().flat_map(|(_, ranks)| two_apart(&ranks));
+        self.together(links.filter(|&link| self.times_asked(link) == 0), |_| Probe::Screen)
     }
 
     /// A healthy host between two slow ones looks slow, and in a small ring such hosts can set the
@@ -223,7 +266,7 @@ impl<'a> Planner<'a> {
             .readings
             .iter()
             .filter(|(_, it)| it.low && it.symptom.is_none() && !it.settled);
-        self.alone(low.map(|(&link, _)| link))
+        self.alone(low.map(|(&link, _)| link), |_| Probe::Patient)
     }
 
     /// One for each cause that lets connections through but stalls their data.
@@ -242,7 +285,10 @@ impl<'a> Planner<'a> {
     }
 
     /// The screen's rounds that had links which were slow only then, to see if that repeats.
-    pub fn replays(&self) -> Rounds {
+    pub fn replays(&mut self) -> Rounds {
+        if !self.first_time(Once::Replays) {
+            return Vec::new();
+        }
         let recovered: HashSet<Link> =
             warnings::slow_only_at_first(self.inquiry, self.evidence).collect();
         let rounds = self
@@ -258,4 +304,10 @@ impl<'a> Planner<'a> {
         };
         rounds.take(MOST_REPLAYS).map(again).collect()
     }
+}
+
+/// Disjoint pairs of ranks that have one between them, both ways.
+fn two_apart(ranks: &[Rank]) -> Vec<Link> {
+    let pairs = ranks.iter().zip(ranks.iter().skip(2)).enumerate().filter(|(at, _)| at % 4 < 2);
+    both_ways(pairs.map(|(_, (&from, &to))| Link { from, to }))
 }

@@ -48,8 +48,10 @@ pub struct Reading<'a> {
     pub low: bool,
     /// Another trial would tell nothing new about its symptom, or about its being low.
     pub settled: bool,
-    /// The round in which its symptom first showed, or else the last in which it was well.
-    pub round: usize,
+    /// The round in which its symptom first showed.
+    pub since: usize,
+    /// The round of its last trial.
+    pub latest: usize,
 }
 
 impl<'a> Reading<'a> {
@@ -69,7 +71,8 @@ impl<'a> Reading<'a> {
             usual,
             low: false,
             settled: true,
-            round: last.round,
+            since: last.round,
+            latest: last.round,
         };
         // Wrong data is never forgiven: a later pass only shows that the fault comes and goes.
         if let Some(trial) =
@@ -78,7 +81,7 @@ impl<'a> Reading<'a> {
             return Some(Self {
                 symptom: Some(Symptom::Corrupt),
                 fault: trial.fault(),
-                round: trial.round,
+                since: trial.round,
                 ..well
             });
         }
@@ -89,7 +92,7 @@ impl<'a> Reading<'a> {
                 symptom,
                 fault: last.fault(),
                 settled,
-                round: first.round,
+                since: first.round,
                 ..well
             });
         }
@@ -99,8 +102,8 @@ impl<'a> Reading<'a> {
         let is_late = |it: &Measurement| limits.max_latency.is_some_and(|most| it.latency > most);
         let timed = trials.iter().rev().filter_map(|trial| Some((trial, trial.at_full_speed()?)));
         let lows = timed.clone().take_while(|(_, it)| is_slow(it) || is_late(it)).collect_vec();
-        // Noise only ever lowers a rate.
-        let best = lows.iter().map(|&(_, it)| it).max_by_key(|it| it.rate);
+        // Noise only ever lowers a rate, and a busy CPU excuses only the trials that it held back.
+        let best = lows.iter().map(|&(_, it)| it).max_by_key(|it| (!it.cpu_limited, it.rate));
         let measurement = best.or(timed.clone().next().map(|(_, it)| it));
         let paced = trials.iter().rev().find(|trial| matches!(trial.probe, Probe::Paced(_)));
         let well = Self {
@@ -110,7 +113,14 @@ impl<'a> Reading<'a> {
             ..well
         };
         if well.paced.is_some_and(|it| it.lost >= PROVEN_LOSS.0 && it.loss() >= PROVEN_LOSS.1) {
-            return Some(Self { symptom: Some(Symptom::Loss), round: trials[0].round, ..well });
+            // Paced links can still fill an uplink that they share.
+            let settled = paced.is_some_and(|trial| trial.alone);
+            return Some(Self {
+                symptom: Some(Symptom::Loss),
+                settled,
+                since: trials[0].round,
+                ..well
+            });
         }
         let (Some((first, _)), Some(best)) = (lows.last(), best) else { return Some(well) };
         let excused = best.cpu_limited && !is_late(best);
@@ -119,7 +129,7 @@ impl<'a> Reading<'a> {
         Some(Self {
             symptom: (!excused).then_some(Symptom::Slow),
             settled,
-            round: first.round,
+            since: first.round,
             ..well
         })
     }

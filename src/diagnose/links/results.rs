@@ -5,14 +5,13 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::Inquiry;
-use super::findings::{Case, Scope};
+use super::findings::Case;
+use super::flaps::{self, Hiccup};
 use super::reading::{Norm, Symptom};
 use crate::diagnose::Record;
 use crate::diagnose::topology::Plane;
-use crate::diagnose::trouble::Trouble;
-use crate::protocol::{FaultKind, Phase};
-use crate::report::{Action, Blame, Code, Finding, LinkReport, Severity, Status};
-use crate::text::count;
+use crate::protocol::Phase;
+use crate::report::{Code, Finding, LinkReport, Severity, Status};
 use crate::units::{Link, Rank};
 
 #[derive(Default)]
@@ -20,27 +19,23 @@ pub struct LinkResults {
     /// Each link as it was at its worst.
     pub links: Vec<LinkReport>,
     positions: HashMap<Link, usize>,
-    /// With the last pass that showed each, and how many did.
-    findings: Vec<(Finding, Sightings)>,
+    findings: Vec<Sighting>,
     hiccups: Vec<Hiccup>,
     passes: usize,
+    cross_rail_worked: bool,
     /// The ranks that must stay out for the rest to form a communicator.
     pub implicated: HashSet<Rank>,
     /// Some pair of hosts could not even form a communicator.
     pub init_failed_across_hosts: bool,
 }
 
-struct Sightings {
-    last: usize,
+/// A finding, as the first pass that showed it put it.
+struct Sighting {
+    finding: Finding,
+    links: Vec<Link>,
     passes: usize,
-}
-
-/// A link that failed and then passed.
-struct Hiccup {
-    link: Link,
-    pass: usize,
-    kind: FaultKind,
-    evidence: String,
+    /// A later pass saw its links work.
+    recovered: bool,
 }
 
 impl LinkResults {
@@ -63,23 +58,41 @@ impl LinkResults {
             evidence,
         }));
 
-        let earlier = self.findings.len();
-        let warnings = case.warnings(&charges).filter(|_| wanted);
-        for finding in charges.iter().map(|charge| case.finding(charge)).chain(warnings) {
-            let same = |(known, _): &&mut (Finding, _)| known.is_same_as(&finding);
-            match self.findings[..earlier].iter_mut().find(same) {
-                Some((_, seen)) => *seen = Sightings { last: pass, passes: seen.passes + 1 },
-                None => self.findings.push((finding, Sightings { last: pass, passes: 1 })),
-            }
-        }
-
         // A fabric may be built without these paths, and then they are no links at all.
-        let no_cross_rail = charges.iter().any(|it| {
-            it.symptom == Symptom::Unreachable && it.scope == Scope::Everywhere { cross_rail: true }
-        });
-        let links = inquiry.planned.iter().chain(evidence.readings.keys()).copied().unique();
+        let is_cross_rail = |link: &Link| record.topology.plane(*link) == Some(Plane::CrossRail);
+        self.cross_rail_worked |=
+            evidence.readings.iter().any(|(link, it)| it.fault.is_none() && is_cross_rail(link));
+        let mut findings =
+            charges.iter().map(|charge| (case.finding(charge), charge.links.clone())).collect_vec();
+        let mut no_cross_rail = false;
+        for (finding, _) in
+            findings.iter_mut().filter(|(it, _)| it.code == Code::CrossRailUnreachable)
+        {
+            no_cross_rail = !self.cross_rail_worked;
+            finding.severity = if no_cross_rail { Severity::Warning } else { Severity::Error };
+        }
+        findings.extend(
+            case.warnings(&charges).filter(|_| wanted).map(|finding| (finding, Vec::new())),
+        );
+
+        let works = |link: &Link| evidence.readings.get(link).is_some_and(|it| it.fault.is_none());
+        for known in &mut self.findings {
+            known.recovered |= known.links.iter().any(works);
+            known.passes +=
+                findings.extract_if(.., |(it, _)| it.is_same_as(&known.finding)).count().min(1);
+        }
+        self.findings.extend(findings.into_iter().map(|(finding, links)| Sighting {
+            finding,
+            links,
+            passes: 1,
+            recovered: false,
+        }));
+
+        // With nothing found, the links that were tried beyond the plan are of no interest.
+        let beyond_plan = evidence.readings.keys().filter(|_| !charges.is_empty());
+        let links = inquiry.planned.iter().chain(beyond_plan).copied().unique();
         for (number, link) in links.enumerate() {
-            let is_absent = no_cross_rail && record.topology.plane(link) == Some(Plane::CrossRail);
+            let is_absent = no_cross_rail && is_cross_rail(&link);
             let report =
                 link_report(&case, link, !wanted || is_absent || number >= inquiry.planned.len());
             match self.positions.get(&link).map(|&position| &mut self.links[position]) {
@@ -98,52 +111,28 @@ impl LinkResults {
     }
 
     pub fn findings(&self, record: &Record) -> Vec<Finding> {
-        let over_time = |(finding, seen): &(Finding, Sightings)| {
-            let mut finding = finding.clone();
+        let over_time = |seen: &Sighting| {
+            let mut finding = seen.finding.clone();
             if self.passes > 1 && finding.severity != Severity::Note {
                 finding.evidence.push(format!("seen in {} of {} passes", seen.passes, self.passes));
             }
-            if finding.code == Code::Unreachable && seen.last + 1 < self.passes {
+            if finding.code == Code::Unreachable && seen.recovered {
                 finding.code = Code::LinkFlap;
                 finding.message += ", at times";
             }
             finding
         };
-        self.findings.iter().map(over_time).chain(self.flapping(record)).collect()
-    }
-
-    /// One finding for the links that failed for a moment. Once can be chance, but not twice.
-    fn flapping(&self, record: &Record) -> Option<Finding> {
-        let accused: HashSet<&String> =
-            self.findings.iter().flat_map(|(finding, _)| &finding.blame.hosts).collect();
+        let accused: HashSet<&str> = self
+            .findings
+            .iter()
+            .flat_map(|it| &it.finding.blame.hosts)
+            .map(String::as_str)
+            .collect();
         let is_new = |it: &&Hiccup| {
-            [it.link.from, it.link.to]
-                .iter()
-                .all(|&rank| !accused.contains(&record.host_of(rank).to_owned()))
+            [it.link.from, it.link.to].iter().all(|&rank| !accused.contains(record.host_of(rank)))
         };
-        let hiccups = self.hiccups.iter().filter(is_new).collect_vec();
-        let first = hiccups.first()?;
-        let is_in_all =
-            |rank: &Rank| hiccups.iter().all(|it| [it.link.from, it.link.to].contains(rank));
-        let common = [first.link.from, first.link.to].into_iter().filter(is_in_all).collect_vec();
-        let repeats = !common.is_empty() && !hiccups.iter().map(|it| it.pass).all_equal();
-        let blame = match common[..] {
-            [rank] => record.blame(&[rank]),
-            [_, _] => record.blame_link(first.link),
-            _ => Blame::default(),
-        };
-        // A first connection can be slow on any busy network.
-        let only_slow_to_connect =
-            hiccups.iter().all(|it| matches!(it.kind, FaultKind::Connect | FaultKind::PeerAbsent));
-        let severity = match () {
-            _ if repeats => Severity::Error,
-            _ if only_slow_to_connect => Severity::Note,
-            _ => Severity::Warning,
-        };
-        let what = format!("a link failed and then passed, {}", count(hiccups.len(), "time"));
-        let fix = "Watch for longer with --duration. If it returns, reseat or replace the cable and optic.";
-        let trouble = Trouble::new(Code::LinkFlap, Action::Inspect, what, fix).severity(severity);
-        Some(trouble.finding(blame, hiccups.iter().map(|it| it.evidence.clone()).collect()))
+        let flaps = flaps::findings(record, self.hiccups.iter().filter(is_new).collect());
+        self.findings.iter().map(over_time).chain(flaps).collect()
     }
 }
 

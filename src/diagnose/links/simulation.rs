@@ -8,6 +8,7 @@ use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::flaps::{self, Hiccup};
 use super::{Inquiry, LinkFault, LinkResults, Measurement, Observation, Probe};
 use crate::cluster::{Host, Limits, Target};
 use crate::diagnose::plan::{self, Pattern};
@@ -309,6 +310,52 @@ fn two_bad_links_at_one_host_do_not_convict_it() {
     };
     let faults = [cut(1), cut(3)];
     assert_eq!(play(&cluster(8, 0), Pattern::Ring, &faults).verdicts, expected(&faults));
+}
+
+#[test]
+fn bad_links_that_come_last_in_a_mesh_do_not_convict_their_sender() {
+    let record = cluster(16, 0);
+    let rounds =
+        record.topology.rounds(plan::links(&record.topology, &record.fit_ranks(), MESH, None));
+    let last = rounds.concat().into_iter().rev().filter(|link| link.from == Rank(4)).take(3);
+    let faults = last
+        .map(|link| Planted { place: Place::Link(link), effect: Effect::Slow(60), from_round: 0 })
+        .collect_vec();
+    assert_eq!(play(&record, MESH, &faults).verdicts, expected(&faults));
+}
+
+#[test]
+fn slow_hosts_that_alternate_round_a_small_ring_are_found() {
+    let slow = |rank| Planted {
+        place: Place::Nic(Rank(rank), None),
+        effect: Effect::Slow(60),
+        from_round: 0,
+    };
+    for hosts in [4, 6] {
+        let faults = (0..hosts).step_by(2).map(slow).collect_vec();
+        assert_eq!(play(&cluster(hosts, 0), Pattern::Ring, &faults).verdicts, expected(&faults));
+    }
+}
+
+#[test]
+fn links_that_flap_are_each_found_and_a_stray_hiccup_blames_nobody() {
+    let hiccup = |(from, to, pass)| Hiccup {
+        link: Link { from: Rank(from), to: Rank(to) },
+        pass,
+        kind: FaultKind::Stalled,
+        evidence: String::new(),
+    };
+    let often = (0..3).flat_map(|pass| [(0, 1, pass), (3, 4, pass), (6, 5, pass), (6, 7, pass)]);
+    let hiccups = often.chain([(1, 2, 5)]).map(hiccup).collect_vec();
+    let findings = flaps::findings(&cluster(8, 0), hiccups.iter().collect());
+    let found = findings
+        .iter()
+        .map(|it| (it.severity, it.blame.ranks.iter().map(|rank| rank.0).collect_vec()));
+    let errors = [vec![0, 1], vec![3, 4], vec![6]].map(|ranks| (Severity::Error, ranks));
+    assert_eq!(
+        found.sorted().collect_vec(),
+        [&errors[..], &[(Severity::Warning, vec![])]].concat()
+    );
 }
 
 /// `scripts/bench/locate` reads the line that this prints.

@@ -8,7 +8,7 @@ use super::Inquiry;
 use super::evidence::Evidence;
 use super::findings::{Case, Charge};
 use super::reading::{Reading, Symptom};
-use super::trial::{Measurement, Observation, Trial};
+use super::trial::{Measurement, Trial};
 use crate::diagnose::topology::Plane;
 use crate::diagnose::trouble::Trouble;
 use crate::protocol::FaultKind;
@@ -95,9 +95,7 @@ impl Case<'_> {
 
     fn slow_beside_others(&self) -> Option<Finding> {
         let again = |link: Link| {
-            let Observation::Measured(replay) = self.inquiry.replays.get(&link)?.as_ref()? else {
-                return None;
-            };
+            let replay = self.inquiry.replays.get(&link)?;
             is_held_back(self.evidence, &self.evidence.readings[&link], replay).then(|| {
                 format!("{} alone, but {} beside others", self.quote(link), self.rate(replay.rate))
             })
@@ -156,9 +154,12 @@ impl Case<'_> {
         (!limited.is_empty()).then(|| self.about(trouble, &low))
     }
 
-    /// Our CPU kept the link under `--min-bandwidth`, so it has neither passed nor failed.
+    /// Our CPU kept the link under what its like reach, or under `--min-bandwidth`. So it has
+    /// neither passed nor failed.
     pub fn is_unproven(&self, reading: &Reading) -> bool {
         let rates = reading.measurement.zip(self.evidence.limits.min_bandwidth);
-        reading.symptom.is_none() && rates.is_some_and(|(measured, least)| measured.rate < least)
+        let is_under_limit = rates.is_some_and(|(measured, least)| measured.rate < least);
+        let is_odd_one = reading.usual.is_some_and(|usual| !usual.cpu_limited);
+        reading.symptom.is_none() && reading.low && (is_under_limit || is_odd_one)
     }
 }

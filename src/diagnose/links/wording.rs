@@ -9,7 +9,7 @@ use crate::cluster::hostlist::compress;
 use crate::diagnose::topology::Plane;
 use crate::diagnose::trouble::Trouble;
 use crate::protocol::{BackendKind, FaultKind};
-use crate::report::{Action, Blame, Code, Direction, Severity};
+use crate::report::{Action, Blame, Code, Direction};
 use crate::text::count;
 use crate::units::{HostId, Seconds};
 
@@ -19,8 +19,7 @@ pub fn trouble(case: &Case, charge: &Charge, blame: &Blame) -> Trouble {
         Scope::Everywhere { cross_rail: true } if charge.symptom == Symptom::Unreachable => {
             let what = "no path between different rails works";
             let fix = "Many fabrics are built so. Jobs then need NCCL_CROSS_NIC=0 with PXN on; otherwise, route between the rails.";
-            return Trouble::new(Code::CrossRailUnreachable, Action::Configure, what, fix)
-                .severity(Severity::Warning);
+            return Trouble::new(Code::CrossRailUnreachable, Action::Configure, what, fix);
         }
         Scope::Everywhere { .. } => {
             let ways = charge
