@@ -62,10 +62,9 @@ impl Locator<'_> {
         let mut links = Vec::new();
         for sides in &self.analysis.sides {
             // Two sides need comparing only if both are apart from the largest.
-            let is_apart = |side| side == 0 || sides.is_split(0, side) || sides.is_split(side, 0);
             let pairs = (0..sides.sides.len())
                 .array_combinations()
-                .filter(|&[a, b]| a == 0 || (is_apart(a) && is_apart(b)));
+                .filter(|&[a, b]| a == 0 || (sides.is_apart(a) && sides.is_apart(b)));
             let open = pairs.filter(|&[a, b]| is_open(sides, a, b) || is_open(sides, b, a));
             links.extend(open.flat_map(|[a, b]| self.bridge(sides, a, b)));
         }
@@ -121,18 +120,22 @@ impl Locator<'_> {
         let (evidence, symptom, fit) =
             (self.analysis.evidence, self.analysis.symptom, self.planner.fit);
         let bad = evidence.bad_links(end, symptom);
-        // Two bad neighbours could still be two bad links, so it takes a third partner.
-        let wants_more = evidence.accusing(end, symptom).count() <= PARTNERS_TO_CONVICT
-            && bad.len() < MOST_PARTNERS;
-        // Failing with one side alone is also what a member of another side would do.
         let sides = self.analysis.sides_on(end.plane);
         let side_of = move |rank: Rank| sides?.side_of.get(&rank).copied();
+        let is_cut_off = move |rank: Rank| {
+            sides.zip(side_of(rank)).is_some_and(|(sides, side)| side > 0 && sides.is_apart(side))
+        };
+        // Two bad neighbours could still be two bad links, so it takes a third partner.
+        let accusers =
+            evidence.accusing(end, symptom).filter(|&link| !is_cut_off(end.other_end(link).rank));
+        let wants_more = accusers.count() <= PARTNERS_TO_CONVICT && bad.len() < MOST_PARTNERS;
+        // Failing with one side alone is also what a member of another side would do.
         let met: HashSet<_> = bad.iter().map(|&link| side_of(end.other_end(link).rank)).collect();
         let is_of_new_side =
             move |&rank: &Rank| side_of(rank).is_some() && !met.contains(&side_of(rank));
         let is_telling = {
             let is_of_new_side = is_of_new_side.clone();
-            move |rank: &Rank| wants_more || is_of_new_side(rank)
+            move |rank: &Rank| (wants_more && !is_cut_off(*rank)) || is_of_new_side(rank)
         };
 
         let after = fit.partition_point(|&rank| rank <= end.rank);

@@ -107,8 +107,13 @@ impl Sides {
         Self { plane, sides, side_of, crossings }
     }
 
-    pub fn is_split(&self, from: usize, to: usize) -> bool {
+    fn is_split(&self, from: usize, to: usize) -> bool {
         self.crossings.get(&(from, to)).is_some_and(Crossing::is_split)
+    }
+
+    /// Whether a split parts this side from the largest.
+    pub fn is_apart(&self, side: usize) -> bool {
+        self.is_split(0, side) || self.is_split(side, 0)
     }
 
     /// The smaller side, if the link crosses a split.
