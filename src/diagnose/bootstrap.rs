@@ -16,11 +16,7 @@ use crate::report::{Action, BlameKind, Code, Finding, Severity};
 use crate::units::Rank;
 
 fn interface_with(record: &Record, rank: Rank, address: Option<IpAddr>) -> Option<&Interface> {
-    let facts = record.hosts[record.ranks[rank.0].host.0].usable()?;
-    facts
-        .interfaces
-        .iter()
-        .find(|it| address.is_some_and(|address| it.addresses.contains(&address)))
+    record.hosts[record.ranks[rank.0].host.0].interface_with(address?)
 }
 
 /// Seats each of these ranks, for now, at the address that its library chose.

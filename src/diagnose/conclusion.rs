@@ -10,8 +10,8 @@ use super::trouble::{self, Trouble};
 use super::{Record, counters, hardware, hosts, ranks};
 use crate::protocol::{BackendKind, Phase};
 use crate::report::{
-    Action, Blame, BlameKind, Code, Finding, HostReport, RankReport, Report, SCHEMA, Severity,
-    Status, Verdict,
+    Action, Blame, BlameKind, Bootstrap, Code, Finding, HostReport, RankReport, Report, SCHEMA,
+    Severity, Status, Verdict,
 };
 use crate::units::{HostId, Rank};
 
@@ -188,7 +188,7 @@ fn rank_reports(record: &Record, blamed: &[&Blame]) -> Vec<RankReport> {
             status,
             phase: it.phase,
             part: record.part(rank),
-            library: record.hosts[it.host.0].survey.as_ref().map(|survey| survey.library.clone()),
+            library: record.hosts[it.host.0].survey.library.clone(),
             phase_seconds: times.collect(),
         }
     };
@@ -206,7 +206,11 @@ fn host_reports(record: &Record, blamed: &[&Blame], ranks: &[RankReport]) -> Vec
         };
         let environment =
             host.facts.iter().flatten().flat_map(|facts| facts.environment.clone()).collect();
-        HostReport { name, status, launcher: host.launcher, environment }
+        let bootstrap = host.survey.bootstrap.map(|address| Bootstrap {
+            interface: host.interface_with(address).map(|it| it.name.clone()),
+            address,
+        });
+        HostReport { name, status, launcher: host.launcher, bootstrap, environment }
     };
     (0..).map(HostId).zip(&record.hosts).map(report).collect()
 }

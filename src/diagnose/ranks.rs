@@ -91,6 +91,22 @@ fn explain(fault: &RankFault, phase: Phase) -> Trouble {
             let fix = "Check the driver with nvidia-smi or npu-smi on {host}, and that a container is given the devices. To test only the hosts' network, use --backend tcp.";
             (Code::NoDevice, Inspect, format!("{{who}} has no usable device: {fault}"), fix)
         }
+        RankFault::Failed(fault @ Fault { kind: FaultKind::NoInterface, .. }) => {
+            let fix = "Name an interface of {host} that is up, with --iface or NCCL_SOCKET_IFNAME.";
+            (
+                Code::IfnameNotFound,
+                Configure,
+                format!("{{who}} has no interface to use: {fault}"),
+                fix,
+            )
+        }
+        RankFault::Failed(fault @ Fault { kind: FaultKind::Unsupported, .. }) => {
+            let what = format!("the links of {{who}} were skipped: {fault}");
+            let fix = "Use init-check, which needs only collectives.";
+            return Trouble::new(Code::NotTested, Configure, what, fix)
+                .severity(Severity::Warning)
+                .blameless();
+        }
         RankFault::Failed(Fault { kind: FaultKind::NotShared, message: path, .. }) => {
             let fix =
                 "Mount it on every host, or name a folder that all share with --rendezvous-path.";

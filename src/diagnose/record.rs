@@ -1,6 +1,7 @@
 //! Everything that a run has observed so far. A report can be made from it at any moment.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use super::topology::Topology;
 use super::trouble::HostTrouble;
 use crate::cluster::{HostFailure, Target};
 use crate::protocol::{
-    BackendKind, Counters, Exit, Facts, Fault, Inventory, Library, Phase, ScriptFailure,
+    BackendKind, Counters, Exit, Facts, Fault, Interface, Inventory, Library, Phase, ScriptFailure,
 };
 use crate::report::{CommunicatorReport, Finding, Part};
 use crate::units::{HostId, Rank};
@@ -40,7 +41,7 @@ pub struct HostRecord {
     pub connected_in: Option<Duration>,
     pub facts: Option<Result<Facts, ScriptFailure>>,
     pub failure: Option<HostFailure>,
-    pub survey: Option<Survey>,
+    pub survey: Survey,
     /// The phase in which the survey failed.
     pub surveyed_to: Option<Phase>,
     /// A finding says why.
@@ -48,16 +49,24 @@ pub struct HostRecord {
     pub counters_after: Option<Counters>,
 }
 
-/// What the vendor's library says about a host.
+/// What the vendor's library says about a host, as far as it got.
+#[derive(Default)]
 pub struct Survey {
-    pub library: Library,
-    pub inventory: Arc<Inventory>,
+    pub library: Option<Library>,
+    /// Where it would listen for its peers.
+    pub bootstrap: Option<IpAddr>,
+    pub inventory: Option<Arc<Inventory>>,
 }
 
 impl HostRecord {
     /// The facts of a host that can take part.
     pub fn usable(&self) -> Option<&Facts> {
         self.facts.as_ref()?.as_ref().ok().filter(|_| self.failure.is_none() && !self.left_out)
+    }
+
+    pub fn interface_with(&self, address: IpAddr) -> Option<&Interface> {
+        let facts = self.facts.as_ref()?.as_ref().ok()?;
+        facts.interfaces.iter().find(|it| it.addresses.contains(&address))
     }
 }
 
@@ -121,7 +130,7 @@ impl Record {
             connected_in: None,
             facts: None,
             failure: None,
-            survey: None,
+            survey: Survey::default(),
             surveyed_to: None,
             left_out: false,
             counters_after: None,

@@ -8,11 +8,10 @@ use itertools::Itertools;
 
 use super::Session;
 use super::deadlines::Deadlines;
-use super::jobs::Outcome;
 use super::session::News;
-use crate::diagnose::{self, RankRecord, Survey};
+use crate::diagnose::{self, RankRecord};
 use crate::launch::Halt;
-use crate::protocol::{Answer, Phase, ScriptFailure, Step, ToAgent};
+use crate::protocol::{Answer, BackendKind, Phase, ScriptFailure, Step, ToAgent};
 use crate::units::{HostId, Rank, Seconds};
 
 impl Session<'_> {
@@ -69,27 +68,40 @@ impl Session<'_> {
         self.record.ranks = self.hosts().map(|host| RankRecord::new(host, Phase::Start)).collect();
         let hosts =
             self.hosts().filter(|host| self.record.hosts[host.0].usable().is_some()).collect_vec();
-        let job = |host: &HostId| {
-            vec![(Rank(host.0), vec![self.load_step(Rank(host.0)), Step::Discover])]
-        };
-        let outcomes = self.run_jobs(0, hosts.iter().map(job).collect())?;
-        for (id, outcome) in hosts.into_iter().zip(outcomes) {
+        self.ask_surveyors(&hosts, Self::load_step)?;
+        // HCCL makes an id only on an open device.
+        if self.backend == BackendKind::Nccl {
+            self.ask_surveyors(&hosts, |_, _| Step::CreateId)?;
+        }
+        self.ask_surveyors(&hosts, |_, _| Step::Discover)?;
+        for id in hosts {
             let surveyor = Rank(id.0);
             self.record.troubles.extend(diagnose::survey_trouble(&self.record, surveyor));
             let host = &mut self.record.hosts[id.0];
-            match &outcome {
-                Outcome::Done(answers)
-                    if let [Answer::Loaded(Some(library)), Answer::Found(inventory)] =
-                        &answers[0][..] =>
-                {
-                    host.survey = Some(Survey {
-                        library: library.clone(),
-                        inventory: Arc::new(inventory.clone()),
-                    });
-                }
-                _ => host.surveyed_to = Some(self.record.ranks[surveyor.0].phase),
+            if host.survey.inventory.is_none() {
+                host.surveyed_to = Some(self.record.ranks[surveyor.0].phase);
             }
             self.kill(surveyor);
+        }
+        Ok(())
+    }
+
+    /// One step at a time, so that a host with no driver still shows its library.
+    fn ask_surveyors(
+        &mut self,
+        hosts: &[HostId],
+        step: impl Fn(&Self, Rank) -> Step,
+    ) -> Result<(), Halt> {
+        let job = |host: &HostId| vec![(Rank(host.0), vec![step(self, Rank(host.0))])];
+        let outcomes = self.run_jobs(0, hosts.iter().map(job).collect())?;
+        for (id, outcome) in hosts.iter().zip(outcomes) {
+            let survey = &mut self.record.hosts[id.0].survey;
+            match outcome.answers().ok().and_then(|answers| answers.concat().pop()) {
+                Some(Answer::Loaded(library)) => survey.library = library,
+                Some(Answer::Id(id)) => survey.bootstrap = id.address,
+                Some(Answer::Found(inventory)) => survey.inventory = Some(Arc::new(inventory)),
+                _ => {}
+            }
         }
         Ok(())
     }

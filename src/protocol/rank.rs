@@ -301,6 +301,10 @@ pub enum FaultKind {
     LibraryNotFound,
     /// The driver is dead or missing, or shows no device.
     NoDevice,
+    /// The library's settings select none of the host's interfaces.
+    NoInterface,
+    /// The library or chip cannot do what the test needs.
+    Unsupported,
     /// The root left the id in a file that this rank cannot see.
     NotShared,
 }

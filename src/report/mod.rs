@@ -80,7 +80,16 @@ pub struct HostReport {
     pub status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub launcher: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bootstrap: Option<Bootstrap>,
     pub environment: Vec<Setting>,
+}
+
+/// Where a host's library chose to listen for its peers.
+#[derive(Debug, Serialize)]
+pub struct Bootstrap {
+    pub interface: Option<String>,
+    pub address: IpAddr,
 }
 
 #[derive(Debug, Serialize)]

@@ -177,7 +177,7 @@ fn name(direction: Direction) -> &'static str {
 
 fn queue(staged: &mut Staged, transfer: Transfer) -> Result<(), Fault> {
     match staged.group.exchange(&[transfer])? {
-        Outcome::Unsupported(reason) => Err(Fault::own(format!("cannot measure a link: {reason}"))),
+        Outcome::Unsupported(reason) => Err(Fault::new(FaultKind::Unsupported, reason)),
         Outcome::Ran | Outcome::Needless => Ok(()),
     }
 }

@@ -1,13 +1,13 @@
 //! Whose fault an NCCL error is. Its words say more than its code, which is often just "system".
 
 use super::sys::nccl::Status;
-use crate::protocol::FaultKind::{self, Connect, Own, PeerLeft, Reported, Stalled};
+use crate::protocol::FaultKind::{self, Connect, NoInterface, Own, PeerLeft, Reported, Stalled};
 
 /// `ncclTimeout`, which is newer than the header that the table is checked against.
 const TIMEOUT: Status = Status(8);
 
 /// In lower case. The first that matches decides.
-const PHRASES: [(FaultKind, &[&str]); 4] = [
+const PHRASES: [(FaultKind, &[&str]); 5] = [
     (
         Reported,
         &[
@@ -30,11 +30,10 @@ const PHRASES: [(FaultKind, &[&str]); 4] = [
         &["exceeded error retry count", "exceeded retries", "connect to ", "connect returned"],
     ),
     (PeerLeft, &["closed by remote", "connection reset", "broken pipe"]),
+    (NoInterface, &["no socket interface found", "no usable listening interface"]),
     (
         Own,
         &[
-            "no socket interface found",
-            "no usable listening interface",
             "address already in use",
             "failed to extend /dev/shm",
             "creating shared memory",
@@ -81,7 +80,7 @@ mod tests {
             (2, "Call to ibv_modify_qp failed with error Network is unreachable", Reported),
             (2, "Connect to 192.0.2.1<4000> failed : No route to host", Connect),
             (2, "Connection closed by remote peer b<4000>", PeerLeft),
-            (5, "Bootstrap : no socket interface found", Own),
+            (5, "Bootstrap : no socket interface found", NoInterface),
             (5, "Mismatched NCCL version detected", Reported),
             (6, "Got completion from peer 192.0.2.1<1> with error 12", Reported),
             (6, "Call to bind failed : Address already in use", PeerLeft),

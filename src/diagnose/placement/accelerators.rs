@@ -14,13 +14,11 @@ use crate::text::count;
 use crate::units::{Bandwidth, HostId, Rank, mode};
 
 pub fn place(record: &mut Record, request: &Request) {
-    let surveys = record.hosts.iter().filter_map(|host| host.survey.as_ref());
-    let usual = mode(surveys.map(|survey| survey.inventory.devices.len())).unwrap_or(1).max(1);
+    let inventories = record.hosts.iter().filter_map(|host| host.survey.inventory.as_ref());
+    let usual = mode(inventories.map(|it| it.devices.len())).unwrap_or(1).max(1);
     for id in (0..record.hosts.len()).map(HostId) {
         let host = &record.hosts[id.0];
-        let Some(inventory) =
-            host.usable().and(host.survey.as_ref()).map(|it| Arc::clone(&it.inventory))
-        else {
+        let Some(inventory) = host.usable().and(host.survey.inventory.clone()) else {
             let ranks = host
                 .target
                 .host

@@ -2,19 +2,22 @@
 
 use itertools::Itertools;
 
+use crate::diagnose::Record;
 use crate::diagnose::trouble::Trouble;
-use crate::diagnose::{Record, Survey};
+use crate::protocol::Inventory;
 use crate::report::{Action, Code, Severity};
 use crate::text::count;
 use crate::units::{HostId, mode};
 
-fn surveyed(record: &Record) -> impl Iterator<Item = (HostId, &Survey)> + Clone {
-    (0..).map(HostId).zip(&record.hosts).filter_map(|(id, host)| Some((id, host.survey.as_ref()?)))
+fn surveyed(record: &Record) -> impl Iterator<Item = (HostId, &Inventory)> + Clone {
+    let hosts = (0..).map(HostId).zip(&record.hosts);
+    hosts.filter_map(|(id, host)| Some((id, host.survey.inventory.as_deref()?)))
 }
 
 /// The odd hosts stay out, so that the library's own refusal does not show as a second fault.
 pub fn compare_libraries(record: &mut Record) {
-    let libraries = surveyed(record).map(|(id, survey)| (id, survey.library.clone())).collect_vec();
+    let library = |(id, _): (HostId, _)| Some((id, record.hosts[id.0].survey.library.clone()?));
+    let libraries = surveyed(record).filter_map(library).collect_vec();
     let Some(usual) = mode(libraries.iter().map(|(_, it)| &it.version)) else { return };
     let (same, odd): (Vec<_>, Vec<_>) = libraries.iter().partition(|(_, it)| it.version == *usual);
     let (name, others) = (record.backend.prefix(), count(same.len(), "other host"));
@@ -45,9 +48,8 @@ pub fn compare_libraries(record: &mut Record) {
 pub fn count_devices(record: &mut Record) {
     let noun = record.backend.device_noun();
     // Where the user chose the devices, the others do not matter.
-    let whole = surveyed(record).filter(|(id, it)| {
-        it.inventory.hidden_by.is_none() && record.hosts[id.0].target.devices.is_none()
-    });
+    let whole = surveyed(record)
+        .filter(|(id, it)| it.hidden_by.is_none() && record.hosts[id.0].target.devices.is_none());
     let on_bus = |id: HostId| {
         let devices =
             record.hosts[id.0].facts.iter().flatten().flat_map(|facts| &facts.accelerators);
@@ -56,15 +58,14 @@ pub fn count_devices(record: &mut Record) {
             .map(|it| &it.address)
             .collect_vec()
     };
-    let model = |survey: &Survey| survey.inventory.devices.first().map(|it| it.model.clone());
-    let counts =
-        whole.clone().map(|(_, it)| (model(it), it.inventory.devices.len())).into_group_map();
+    let model = |inventory: &Inventory| inventory.devices.first().map(|it| it.model.clone());
+    let counts = whole.clone().map(|(_, it)| (model(it), it.devices.len())).into_group_map();
     let all_short = whole.clone().count() > 1
-        && whole.clone().all(|(id, it)| it.inventory.devices.len() < on_bus(id).len());
+        && whole.clone().all(|(id, it)| it.devices.len() < on_bus(id).len());
 
-    let trouble = |(id, survey): (HostId, &Survey)| {
-        let (devices, on_bus) = (&survey.inventory.devices, on_bus(id));
-        let usual = mode(counts[&model(survey)].iter().copied())?;
+    let trouble = |(id, inventory): (HostId, &Inventory)| {
+        let (devices, on_bus) = (&inventory.devices, on_bus(id));
+        let usual = mode(counts[&model(inventory)].iter().copied())?;
         let seen = count(devices.len(), noun);
         let fix = "Read its kernel log (dmesg), and reset or replace the device. If a container or the scheduler hides it on purpose, list the others with --devices.";
         let short = |what: String| Trouble::new(Code::NoDevice, Action::Drain, what, fix);

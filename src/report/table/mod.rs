@@ -8,9 +8,9 @@ mod ranks;
 use console::Style;
 use itertools::Itertools;
 
-use super::{Finding, Report, Severity, Status, Verdict};
+use super::{Bootstrap, Finding, Report, Severity, Status, Verdict};
 use crate::cluster::hostlist::compress;
-use crate::protocol::{Setting, Source, Value};
+use crate::protocol::{Library, Setting, Source, Value};
 use crate::text::{count, excerpt};
 pub use page::Page;
 
@@ -74,22 +74,29 @@ fn verdict(report: &Report, page: &mut Page) {
         &format!("{command} over {backend}: {hosts} and {tested} ok, in {seconds}"),
     );
     report.scope.iter().for_each(|scope| page.paragraph("", scope));
-    let loaded = report
-        .ranks
-        .iter()
-        .filter_map(|rank| Some((rank.library.as_ref()?, rank.host.as_str())))
-        .dedup();
-    let hosts = loaded.clone().into_group_map();
-    for library in loaded.map(|(library, _)| library).unique() {
-        let on = if hosts.len() > 1 {
-            format!(" on {}", compress(hosts[library].iter().copied()))
-        } else {
-            String::new()
+    let loaded = report.ranks.iter().filter_map(|rank| {
+        let Library { path, version } = rank.library.as_ref()?;
+        Some((format!("{} {version} from {path}", backend.prefix()), rank.host.as_str()))
+    });
+    once_for_all(loaded.dedup().collect(), page);
+    let chosen = report.hosts.iter().filter_map(|host| {
+        let Bootstrap { interface, address } = host.bootstrap.as_ref()?;
+        let place = interface.clone().unwrap_or_else(|| address.to_string());
+        let address = if report.hosts.len() == 1 { format!(" ({address})") } else { String::new() };
+        Some((format!("Bootstrap over {place}{address}"), host.name.as_str()))
+    });
+    once_for_all(chosen.collect(), page);
+}
+
+/// Each statement once, with its hosts where they differ.
+fn once_for_all(statements: Vec<(String, &str)>, page: &mut Page) {
+    let hosts = statements.iter().map(|(statement, host)| (statement, *host)).into_group_map();
+    for statement in statements.iter().map(|(statement, _)| statement).unique() {
+        let on = match hosts.len() {
+            1 => String::new(),
+            _ => format!(" on {}", compress(hosts[statement].iter().copied())),
         };
-        page.paragraph(
-            "",
-            &format!("{} {} from {}{on}", backend.prefix(), library.version, library.path),
-        );
+        page.paragraph("", &format!("{statement}{on}"));
     }
 }
 
