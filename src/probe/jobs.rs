@@ -10,7 +10,7 @@ use super::deadlines::Deadlines;
 use super::session::News;
 use crate::diagnose::RankFault;
 use crate::launch::Halt;
-use crate::protocol::{Answer, Fault, FromRank, Phase, Step, ToRank};
+use crate::protocol::{Answer, Fault, FaultKind, FromRank, Phase, Step, ToRank};
 use crate::units::Rank;
 
 const LOOK_AT_DEADLINES: Duration = Duration::from_millis(10);
@@ -210,10 +210,17 @@ impl Session<'_> {
             return Outcome::Done(parts.into_iter().map(|part| part.answers).collect());
         };
         // With no peer, or with all peers gone, it had nobody to wait for.
-        if let [Part { rank, ending: Some(Ending::Waiting), .. }] = unfinished[..]
+        if let [Part { rank, ending: Some(ending), .. }] = unfinished[..]
             && (parts.len() == 1 || phase == Phase::Destroy)
         {
-            self.convict(*rank, RankFault::Overdue(self.deadlines().phase(parts.len())));
+            let overdue = RankFault::Overdue(self.deadlines().phase(parts.len()));
+            match ending {
+                Ending::Waiting => self.convict(*rank, overdue),
+                Ending::Failed(fault) if parts.len() == 1 || fault.kind == FaultKind::Reported => {
+                    self.convict(*rank, RankFault::Failed(fault.clone()))
+                }
+                _ => {}
+            }
         }
         let (others, culprits): (Vec<Rank>, Vec<Rank>) =
             parts.iter().map(|part| part.rank).partition(|&rank| self.record.is_alive(rank));
