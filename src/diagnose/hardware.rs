@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::Record;
 use super::trouble::{HostTrouble, Trouble};
-use crate::protocol::{Accelerator, Medium, Source};
+use crate::protocol::{Accelerator, Medium};
 use crate::report::{Action, Code, LinkEnd, Severity};
 use crate::units::{Rank, mode};
 
@@ -90,10 +90,8 @@ pub fn slower_transports(record: &Record) -> Vec<HostTrouble> {
             .flatten()
             .filter(|it| it.value.value.as_deref() != Some("0"))
             .collect_vec();
-        let was_asked_for =
-            settings.iter().any(|it| matches!(it.value.source, Source::Flag | Source::Config));
         let trouble = match medium {
-            Medium::Socket if !was_asked_for => {
+            Medium::Socket => {
                 let fix = "Give the job /dev/infiniband and libibverbs with its providers, and unset NCCL_IB_DISABLE. NCCL_NET=IB makes this an error.";
                 Trouble::new(
                     Code::RdmaUnusableTcpFallback,

@@ -51,6 +51,16 @@ pub fn settle(record: &mut Record, request: &Request, measures_links: bool) {
     }
 }
 
+/// Whether this very run turned RDMA off. A value that a shell or a host holds may be a leftover.
+pub fn asks_for_sockets(facts: &Facts) -> bool {
+    [("NCCL_IB_DISABLE", "1"), ("NCCL_NET", "socket")].iter().any(|(name, off)| {
+        facts.setting(name).is_some_and(|Setting { value: Value { value, source }, .. }| {
+            matches!(source, Source::Flag | Source::Config | Source::Commdiag)
+                && value.as_ref().is_some_and(|value| value.eq_ignore_ascii_case(off))
+        })
+    })
+}
+
 fn set(facts: &mut Facts, name: &str, value: &str) {
     let old = facts.environment.extract_if(.., |setting| setting.name == name).next();
     let overrode =

@@ -116,9 +116,6 @@ fn device_file(pci_address: &str) -> Option<String> {
 }
 
 fn assign_nics(gpus: &mut [Found]) {
-    if setting("NCCL_IB_DISABLE") == "1" || setting("NCCL_NET").eq_ignore_ascii_case("socket") {
-        return;
-    }
     let functions: Vec<_> = gpus.iter().map(|gpu| gpu.function.clone()).collect();
     for (gpu, nic) in
         gpus.iter_mut().zip(rdma::assign(&functions, &rdma::ports(&setting("NCCL_IB_HCA"))))

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use crate::cluster::{Request, Target};
 use crate::diagnose::topology::Seat;
 use crate::diagnose::trouble::Trouble;
+use crate::diagnose::variables::asks_for_sockets;
 use crate::diagnose::{RankRecord, Record};
 use crate::protocol::{Accelerator, BackendKind, DeviceChoice, Inventory, Phase};
 use crate::report::{Action, Code, Part, Severity};
@@ -18,7 +19,7 @@ pub fn place(record: &mut Record, request: &Request) {
     let usual = mode(inventories.map(|it| it.devices.len())).unwrap_or(1).max(1);
     for id in (0..record.hosts.len()).map(HostId) {
         let host = &record.hosts[id.0];
-        let Some(inventory) = host.usable().and(host.survey.inventory.clone()) else {
+        let Some(mut inventory) = host.usable().and(host.survey.inventory.clone()) else {
             let ranks = host
                 .target
                 .host
@@ -33,6 +34,9 @@ pub fn place(record: &mut Record, request: &Request) {
             record.ranks.extend((0..ranks).map(|_| RankRecord::new(id, phase)));
             continue;
         };
+        if record.backend == BackendKind::Nccl && host.usable().is_some_and(asks_for_sockets) {
+            Arc::make_mut(&mut inventory).devices.iter_mut().for_each(|device| device.nic = None);
+        }
         for wanted in wanted(&host.target, &inventory) {
             let rank = Rank(record.ranks.len());
             record.ranks.push(RankRecord::new(id, Phase::Device));
