@@ -52,6 +52,11 @@ pub struct ClusterOptions {
     #[arg(long, help_heading = "Ranks")]
     pub isolate_devices: bool,
 
+    /// Put all of a host's ranks on one GPU, to try NCCL on a machine that has no more; this shows
+    /// the software stack only
+    #[arg(long, conflicts_with = "rank_table", help_heading = "Ranks")]
+    pub share_device: bool,
+
     /// Also test accelerators that another process is using; this can disturb its job
     #[arg(long, help_heading = "Ranks")]
     pub allow_busy: bool,

@@ -30,6 +30,7 @@ pub struct Request {
     pub streams: usize,
     pub limits: Limits,
     pub isolate_devices: bool,
+    pub share_device: bool,
     pub allow_busy: bool,
     pub rank_table: Option<RankTable>,
     pub accept_new_host_keys: bool,
@@ -77,6 +78,10 @@ impl Request {
             }
         }
         let backend = flags.backend.or(config.backend).unwrap_or_default().kind();
+        let backend = backend.or(flags.share_device.then_some(BackendKind::Nccl));
+        if flags.share_device && backend != Some(BackendKind::Nccl) {
+            return Err(InputError::new("--share-device", "it goes with --backend nccl"));
+        }
         let layers = Layers { flags, config: &config, folder, backend, caller: caller_variables() };
         let in_table: HashMap<_, _> = rank_table
             .iter()
@@ -90,6 +95,15 @@ impl Request {
         });
         let targets = targets.collect();
         let tolerance = links.tolerance.or(config.tolerance.as_ref().map(|fraction| fraction.0));
+        let limits = Limits {
+            tolerance: tolerance.unwrap_or(Limits::default().tolerance),
+            min_bandwidth: links.min_bandwidth.or(config.min_bandwidth.as_ref().map(|it| it.0)),
+            max_latency: links.max_latency.or(config.max_latency.as_ref().map(|it| it.0)),
+        };
+        if flags.share_device && (limits.min_bandwidth.is_some() || limits.max_latency.is_some()) {
+            let cause = "it judges no rate, so it cannot hold links to a bandwidth or latency";
+            return Err(InputError::new("--share-device", cause));
+        }
         let agents = items(&config.agent).iter().map(|path| folder.join(path));
         Ok(Self {
             targets,
@@ -98,12 +112,9 @@ impl Request {
             timeout: flags.timeout.or(config.timeout.as_ref().map(|timeout| timeout.0)),
             ip: flags.ip.or(config.ip.as_ref().map(|ip| ip.0)),
             streams: links.streams.or(config.streams.as_ref().map(|n| n.0)).unwrap_or(1),
-            limits: Limits {
-                tolerance: tolerance.unwrap_or(Limits::default().tolerance),
-                min_bandwidth: links.min_bandwidth.or(config.min_bandwidth.as_ref().map(|it| it.0)),
-                max_latency: links.max_latency.or(config.max_latency.as_ref().map(|it| it.0)),
-            },
+            limits: if flags.share_device { Limits::NONE } else { limits },
             isolate_devices: flags.isolate_devices || config.isolate_devices,
+            share_device: flags.share_device,
             allow_busy: flags.allow_busy,
             rank_table,
             accept_new_host_keys: flags.accept_new_host_keys || config.accept_new_host_keys,

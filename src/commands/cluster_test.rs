@@ -94,8 +94,9 @@ impl TestArguments {
             Halt::Interrupted => "was interrupted",
             Halt::Suspended => "was suspended for so long that its agents left",
         });
+        let (took, shares_device) = (began.elapsed(), request.share_device);
         let report =
-            conclude(record, Heading { command, started_at, took: began.elapsed(), cut_short });
+            conclude(record, Heading { command, started_at, took, shares_device, cut_short });
         self.output.print_report(&report)?;
         // An unfinished run must not replace a good list with a short one.
         good_hosts

@@ -20,6 +20,7 @@ pub struct Heading {
     pub command: &'static str,
     pub started_at: SystemTime,
     pub took: Duration,
+    pub shares_device: bool,
     /// Why the run stopped early, if it did.
     pub cut_short: Option<&'static str>,
 }
@@ -60,8 +61,12 @@ pub fn conclude(record: Record, heading: Heading) -> Report {
         command: heading.command,
         backend: record.backend,
         verdict,
-        scope: (record.backend == BackendKind::Tcp)
-            .then_some("This covers host TCP only, not accelerators or their fabric."),
+        scope: match record.backend {
+            BackendKind::Tcp => Some("This covers host TCP only, not accelerators or their fabric."),
+            _ => heading.shares_device.then_some(
+                "The ranks share one GPU: this covers the software stack only, and no rate is judged.",
+            ),
+        },
         interrupted: heading.cut_short.is_some(),
         version: env!("CARGO_PKG_VERSION"),
         started_at: humantime::format_rfc3339_seconds(heading.started_at).to_string(),

@@ -122,6 +122,7 @@ impl Topology {
             Some(Way::Inside(Some(PathKind::PcieSwitch))) => "PCIe switch",
             Some(Way::Inside(Some(PathKind::Pcie))) => "PCIe",
             Some(Way::Inside(Some(PathKind::AcrossSockets))) => "across sockets",
+            Some(Way::Inside(Some(PathKind::SameDevice))) => "same GPU",
             Some(Way::Interface(_)) => {
                 self.seats[&link.from].part.nic.as_deref().unwrap_or_default()
             }
@@ -172,7 +173,7 @@ impl Topology {
                 Some(Plane::Inside(host, Some(PathKind::AcrossSockets))) => {
                     Some(Resource::BetweenSockets(host))
                 }
-                Some(Plane::Inside(_, Some(_))) => None,
+                Some(Plane::Inside(_, Some(kind))) if kind != PathKind::SameDevice => None,
                 _ => Some(Resource::Nic(seat.host, seat.nic)),
             });
             if let Some(Plane::Inside(host, Some(PathKind::Pcie | PathKind::AcrossSockets))) = plane

@@ -11,6 +11,15 @@ const CHANNELS: [(&str, &str); 2] =
 /// Without these, HCCL asks for the ports that the running job holds.
 const PORTS_BESIDE_A_JOB: [(&str, &str); 2] =
     [("HCCL_NPU_SOCKET_PORT_RANGE", "auto"), ("HCCL_HOST_SOCKET_PORT_RANGE", "auto")];
+/// Ranks on one GPU pose as hosts, with nothing but sockets between them.
+const ON_ONE_GPU: [(&str, &str); 6] = [
+    ("NCCL_NET", "Socket"),
+    ("NCCL_IB_DISABLE", "1"),
+    ("NCCL_NET_PLUGIN", "none"),
+    ("NCCL_MNNVL_ENABLE", "0"),
+    ("NCCL_NVLS_ENABLE", "0"),
+    ("NCCL_RAS_ENABLE", "0"),
+];
 /// Stands for the value of a variable that commdiag removed.
 const UNSET: &str = "";
 
@@ -28,6 +37,9 @@ pub fn settle(record: &mut Record, request: &Request, measures_links: bool) {
             if facts.setting(name).is_none() {
                 set(facts, name, value);
             }
+        }
+        if request.share_device {
+            ON_ONE_GPU.iter().for_each(|(name, value)| set(facts, name, value));
         }
         // It would make every id the same, and could send our ranks to a running job's root.
         let mut removed = vec!["NCCL_COMM_ID"];
@@ -93,5 +105,8 @@ pub fn of_rank(record: &Record, request: &Request, rank: Rank) -> Vec<(String, O
     let isolated = device
         .filter(|_| request.isolate_devices)
         .map(|it| (visible.to_owned(), Some(it.selector.clone())));
-    numbers.into_iter().chain(own).chain(isolated).collect()
+    // NCCL refuses two ranks that have both one host and one GPU.
+    let identity = ("NCCL_HOSTID".to_owned(), Some(format!("commdiag-rank-{rank}")));
+    let identity = request.share_device.then_some(identity);
+    numbers.into_iter().chain(own).chain(isolated).chain(identity).collect()
 }

@@ -79,6 +79,8 @@ pub enum PathKind {
     /// Through one CPU's root complex, or over PCIe by a way that is not known.
     Pcie,
     AcrossSockets,
+    /// Two ranks on one GPU, which NCCL takes for two hosts.
+    SameDevice,
 }
 
 /// How a link's data travelled, by the library's own log.

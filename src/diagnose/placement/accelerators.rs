@@ -9,10 +9,12 @@ use crate::diagnose::topology::Seat;
 use crate::diagnose::trouble::Trouble;
 use crate::diagnose::variables::asks_for_sockets;
 use crate::diagnose::{RankRecord, Record};
-use crate::protocol::{Accelerator, BackendKind, DeviceChoice, Inventory, Phase};
+use crate::protocol::{Accelerator, BackendKind, DeviceChoice, Inventory, PathKind, Phase};
 use crate::report::{Action, Code, Part, Severity};
 use crate::text::count;
 use crate::units::{Bandwidth, HostId, Rank, mode};
+
+const RANKS_ON_A_SHARED_DEVICE: usize = 2;
 
 pub fn place(record: &mut Record, request: &Request) {
     let inventories = record.hosts.iter().filter_map(|host| host.survey.inventory.as_ref());
@@ -37,7 +39,13 @@ pub fn place(record: &mut Record, request: &Request) {
         if record.backend == BackendKind::Nccl && host.usable().is_some_and(asks_for_sockets) {
             Arc::make_mut(&mut inventory).devices.iter_mut().for_each(|device| device.nic = None);
         }
-        for wanted in wanted(&host.target, &inventory) {
+        let mut wanted = wanted(&host.target, &inventory);
+        if request.share_device {
+            wanted = vec![wanted[0]; host.target.host.ranks.unwrap_or(RANKS_ON_A_SHARED_DEVICE)];
+            let paths = &mut Arc::make_mut(&mut inventory).paths;
+            paths.iter_mut().enumerate().for_each(|(at, row)| row[at] = Some(PathKind::SameDevice));
+        }
+        for wanted in wanted {
             let rank = Rank(record.ranks.len());
             record.ranks.push(RankRecord::new(id, Phase::Device));
             match seat(record, request, id, &inventory, wanted) {

@@ -33,7 +33,9 @@ pub fn render(report: &Report, page: &mut Page, all: bool) {
     }
 
     let several_on_a_host = report.ranks.len() > report.hosts.len();
-    let end = |end: &LinkEnd| match end.part.device {
+    let devices_tell_apart =
+        report.ranks.iter().filter_map(|it| Some((&it.host, it.part.device?))).all_unique();
+    let end = |end: &LinkEnd| match end.part.device.filter(|_| devices_tell_apart) {
         Some(device) => format!("{}/{device}", end.host),
         None if several_on_a_host => format!("{} #{}", end.host, end.rank),
         None => end.host.clone(),
