@@ -141,8 +141,14 @@ pub fn victims(record: &Record, culprits: impl Iterator<Item = Rank>) -> Option<
 }
 
 impl Breakdown {
+    /// The ranks that got wrong data.
+    fn misled(&self) -> impl Iterator<Item = Rank> {
+        let wrong = self.faults.iter().filter(|(_, fault)| fault.kind == FaultKind::Corrupt);
+        wrong.map(|(rank, _)| *rank)
+    }
+
     fn is_corrupt(&self) -> bool {
-        self.faults.iter().any(|(_, fault)| fault.kind == FaultKind::Corrupt)
+        self.misled().next().is_some()
     }
 
     fn finding(&self, record: &Record) -> Finding {
@@ -164,7 +170,9 @@ impl Breakdown {
         let members = record.describe(self.members.iter().copied());
         let recovered = self.members.iter().all(|rank| record.ranks[rank.0].phase == Phase::Done);
         let (code, what) = match self.is_corrupt() {
-            true => (Code::CorruptData, format!("{members} got wrong data")),
+            true => {
+                (Code::CorruptData, format!("{} got wrong data", record.describe(self.misled())))
+            }
             false => (
                 Code::RendezvousIncomplete,
                 format!("{members} did not finish the {} phase", self.phase),

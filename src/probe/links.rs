@@ -187,10 +187,14 @@ impl Session<'_> {
             Outcome::Lost => return None,
             Outcome::Broke { phase, faults } => {
                 Observation::Failed(match faults.into_iter().max_by_key(|(_, it)| it.kind) {
-                    Some((_, fault)) => LinkFault {
+                    Some((rank, fault)) => LinkFault {
                         kind: fault.kind,
                         phase,
-                        message: fault.message,
+                        // A vendor's fault can stand for both directions, so they do not tell whose it is.
+                        message: match self.backend {
+                            BackendKind::Tcp => fault.message,
+                            _ => format!("on rank {rank}, {fault}"),
+                        },
                         log: fault.log,
                     },
                     None => {
