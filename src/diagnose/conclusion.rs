@@ -164,7 +164,18 @@ fn gaps(record: &Record, heading: &Heading) -> Vec<Finding> {
     );
     let skipped = gap(skipped, Severity::Note)
         .finding(Blame::default(), record.skipped.iter().cloned().collect());
-    gaps.chain((!record.skipped.is_empty()).then_some(skipped)).collect()
+    let apart = (
+        "each host formed a communicator of its own, so no data passed between hosts".to_owned(),
+        "Use ring-test, or a --rendezvous other than shm, where the devices can reach other hosts.",
+    );
+    let apart = gap(apart, Severity::Note).finding(Blame::default(), Vec::new());
+    let hosts_in =
+        |ranks: &[Rank]| ranks.iter().map(|rank| record.ranks[rank.0].host).unique().count();
+    let formed = record.communicators.iter().map(|it| it.ranks.clone()).collect_vec();
+    let stayed_apart = hosts_in(&formed.concat()) > 1 && formed.iter().all(|it| hosts_in(it) == 1);
+    gaps.chain((!record.skipped.is_empty()).then_some(skipped))
+        .chain(stayed_apart.then_some(apart))
+        .collect()
 }
 
 fn rank_reports(record: &Record, blamed: &[&Blame]) -> Vec<RankReport> {

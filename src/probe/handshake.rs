@@ -91,7 +91,23 @@ impl Session<'_> {
                 break;
             }
         }
+        self.note_misfits();
         Ok(())
+    }
+
+    /// Some chips form communicators only in certain shapes, which can leave a healthy rank over.
+    fn note_misfits(&mut self) {
+        let mut misfits = self.record.fit_ranks();
+        misfits.retain(|rank| self.record.ranks[rank.0].phase <= Phase::Device);
+        if !misfits.is_empty() {
+            let what = format!(
+                "{} took no part, as this chip allows no communicator of that shape",
+                self.record.describe(misfits)
+            );
+            self.record
+                .undone
+                .push((what, "Test all of the host's devices, or those left over with --devices."));
+        }
     }
 
     fn first_method(&mut self, options: &HandshakeOptions) -> Rendezvous {
