@@ -97,6 +97,7 @@ fn findings(record: &Record, heading: &Heading) -> Vec<Finding> {
     let troubles = (hosts::troubles(record).into_iter().chain(record.troubles.iter().cloned()))
         .chain(hardware::degraded_parts(record))
         .chain(hardware::slower_transports(record))
+        .chain(hardware::uncharted_paths(record))
         .chain(caveats);
     let mut findings = trouble::findings(record, troubles.collect());
     findings.extend(record.bootstrap_findings.iter().cloned());

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::Record;
+use super::topology::Plane;
 use super::trouble::{HostTrouble, Trouble};
-use crate::protocol::{Accelerator, Medium};
+use crate::protocol::{Accelerator, Medium, PathKind};
 use crate::report::{Action, Code, LinkEnd, Severity};
-use crate::units::{Rank, mode};
+use crate::units::{Link, Rank, mode};
 
 type Gauge = fn(&Accelerator) -> Option<u64>;
 
@@ -71,6 +72,21 @@ pub fn degraded_parts(record: &Record) -> Vec<HostTrouble> {
         }
     }
     troubles
+}
+
+/// Hosts with links that could be compared only with the same two devices' elsewhere.
+pub fn uncharted_paths(record: &Record) -> impl Iterator<Item = HostTrouble> {
+    let links = record.links.links.iter().map(|it| Link { from: it.from.rank, to: it.to.rank });
+    let hosts = links.filter_map(|link| match record.topology.plane(link)? {
+        Plane::Inside(host, Some(PathKind::Uncharted)) => Some(host),
+        _ => None,
+    });
+    hosts.unique().map(|host| {
+        let what = "sysfs does not show the PCI tree, so a PCIe link is compared only with those between the same two devices";
+        let fix = "Give the rate that you expect with --min-bandwidth.";
+        let trouble = Trouble::new(Code::MeasurementLimited, Action::Configure, what, fix);
+        trouble.severity(Severity::Note).blameless().on(host, Vec::new())
+    })
 }
 
 /// Ranks that have an RDMA NIC, but whose library does not use it in full.

@@ -54,6 +54,8 @@ pub struct Class<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Way {
     Inside(Option<PathKind>),
+    /// Healthy PCIe paths differ severalfold, so only the same two devices are alike.
+    Uncharted([Option<usize>; 2]),
     /// Each of a host's interfaces may lead to another kind of network.
     Interface(usize),
     Network,
@@ -104,6 +106,10 @@ impl Topology {
         let seats = [&self.seats[&link.from], &self.seats[&link.to]];
         let [pod, other_pod] = seats.map(|seat| seat.inventory()?.super_pod.as_ref());
         let way = match plane {
+            Plane::Inside(_, Some(PathKind::Uncharted)) => {
+                let [a, b] = seats.map(|seat| seat.part.device);
+                Way::Uncharted([a.min(b), a.max(b)])
+            }
             Plane::Inside(_, kind) => Way::Inside(kind),
             _ if pod.is_some() && pod == other_pod => Way::SuperPod,
             Plane::Rail(rail) if seats[0].accelerator.is_none() => Way::Interface(rail),
@@ -122,6 +128,9 @@ impl Topology {
             Some(Way::Inside(Some(PathKind::PcieSwitch))) => "PCIe switch",
             Some(Way::Inside(Some(PathKind::Pcie))) => "PCIe",
             Some(Way::Inside(Some(PathKind::AcrossSockets))) => "across sockets",
+            Some(Way::Inside(Some(PathKind::Uncharted)) | Way::Uncharted(_)) => {
+                "PCIe, unknown route"
+            }
             Some(Way::Inside(Some(PathKind::SameDevice))) => "same GPU",
             Some(Way::Interface(_)) => {
                 self.seats[&link.from].part.nic.as_deref().unwrap_or_default()
@@ -170,7 +179,7 @@ impl Topology {
             let seat = &self.seats[&rank];
             resources.push(Resource::Rank(rank));
             resources.extend(match plane {
-                Some(Plane::Inside(host, Some(PathKind::AcrossSockets))) => {
+                Some(Plane::Inside(host, Some(PathKind::AcrossSockets | PathKind::Uncharted))) => {
                     Some(Resource::BetweenSockets(host))
                 }
                 Some(Plane::Inside(_, Some(kind))) if kind != PathKind::SameDevice => None,

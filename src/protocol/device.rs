@@ -76,9 +76,11 @@ pub enum PathKind {
     Sio,
     Hccs,
     PcieSwitch,
-    /// Through one CPU's root complex, or over PCIe by a way that is not known.
+    /// Through one CPU's root complex.
     Pcie,
     AcrossSockets,
+    /// Over PCIe, on a host whose sysfs does not show the devices.
+    Uncharted,
     /// Two ranks on one GPU, which NCCL takes for two hosts.
     SameDevice,
 }

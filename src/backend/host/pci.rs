@@ -107,7 +107,7 @@ impl Function {
 
 /// The path between two devices that have only PCIe between them.
 pub fn path_between(a: Option<&Function>, b: Option<&Function>) -> PathKind {
-    a.zip(b).map_or(PathKind::Pcie, |(a, b)| a.path_to(b))
+    a.zip(b).map_or(PathKind::Uncharted, |(a, b)| a.path_to(b))
 }
 
 /// Reads `0-3,8`.
