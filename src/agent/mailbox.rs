@@ -41,7 +41,10 @@ pub fn publish(mailbox: &Mailbox, id: CommId) -> Result<String, Fault> {
         draft.as_file().sync_all()?;
         draft.persist_noclobber(&path).map_err(io::Error::from)
     };
-    write().map_err(|error| Fault::own(format!("cannot write to {}: {error}", mailbox.path)))?;
+    // The whole error names the draft, which would make each rank's a fault of its own.
+    write().map_err(|error| {
+        Fault::new(FaultKind::NotWritable, format!("{}: {}", mailbox.path, error.kind()))
+    })?;
     Ok(path.display().to_string())
 }
 

@@ -22,7 +22,10 @@ pub fn findings(record: &Record) -> Vec<Finding> {
         let evidence = victims(record, ranks.iter().copied()).into_iter().chain(words).collect();
         let mut blame = record.blame(ranks);
         let who = match &record.ranks[ranks[0].0].fault {
-            Some(RankFault::Failed(Fault { kind: FaultKind::NotShared, .. })) => {
+            Some(RankFault::Failed(Fault {
+                kind: FaultKind::NotShared | FaultKind::NotWritable,
+                ..
+            })) => {
                 blame.kind = BlameKind::File;
                 record.hosts_of(ranks)
             }
@@ -119,6 +122,10 @@ fn explain(fault: &RankFault, phase: Phase) -> Trouble {
                 fix,
             )
         }
+        RankFault::Failed(fault @ Fault { kind: FaultKind::NotWritable, .. }) => {
+            let fix = "Make it writable, or name another folder with --rendezvous-path.";
+            (Code::RendezvousIncomplete, Configure, format!("{{who}} cannot write to {fault}"), fix)
+        }
         RankFault::Failed(fault) => {
             let fix = "Mend what the message names on {host}, and run the test again.";
             (
@@ -134,7 +141,9 @@ fn explain(fault: &RankFault, phase: Phase) -> Trouble {
 
 /// Says who was held up by `culprits`, if anyone was.
 pub fn victims(record: &Record, culprits: impl Iterator<Item = Rank>) -> Option<String> {
-    let victims = culprits.flat_map(|rank| record.ranks[rank.0].held_up.iter().copied());
+    let culprits = culprits.collect_vec();
+    let victims = culprits.iter().flat_map(|rank| record.ranks[rank.0].held_up.iter().copied());
+    let victims = victims.filter(|rank| !culprits.contains(rank));
     let mut victims = victims.peekable();
     victims.peek()?;
     Some(format!("{} only waited for it", record.describe(victims)))

@@ -307,6 +307,8 @@ pub enum FaultKind {
     Unsupported,
     /// The root left the id in a file that this rank cannot see.
     NotShared,
+    /// The root cannot leave the id where it was told to.
+    NotWritable,
 }
 
 impl FaultKind {
