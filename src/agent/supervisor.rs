@@ -19,7 +19,7 @@ use super::output::Output;
 use crate::backend::log_variables;
 use crate::process::{Tethered, stdio, this_program};
 use crate::protocol::{
-    self, BackendKind, Exit, FromAgent, ProcessId, RANK_TABLE, Reader, SCRATCH_VARIABLE, ToRank,
+    self, BackendKind, FromAgent, ProcessId, RANK_TABLE, Reader, SCRATCH_VARIABLE, ToRank,
 };
 
 /// A debugger or profiler may stop a rank for a moment.
@@ -42,7 +42,6 @@ struct RankProcess {
     socket: UnixStream,
     output: Output,
     hung_up: bool,
-    exit: Option<Exit>,
     stopped_since: Option<Instant>,
     /// Removed with the rank.
     _scratch: Option<TempDir>,
@@ -89,7 +88,6 @@ impl Supervisor {
             socket,
             output,
             hung_up: false,
-            exit: None,
             stopped_since: None,
             _scratch: scratch,
         };
@@ -121,7 +119,7 @@ impl Supervisor {
     }
 
     pub fn kill(&self, process: ProcessId) {
-        if let Some(rank) = self.ranks.get(&process).filter(|rank| rank.exit.is_none()) {
+        if let Some(rank) = self.ranks.get(&process) {
             rank.child.kill();
         }
     }
@@ -139,8 +137,7 @@ impl Supervisor {
     pub fn look(&mut self) -> Vec<FromAgent> {
         let mut news = Vec::new();
         self.ranks.retain(|&process, rank| {
-            rank.exit = rank.exit.or_else(|| rank.child.ending());
-            if let Some(exit) = rank.exit {
+            if let Some(exit) = rank.child.ending() {
                 // Its last messages tell the phase that it died in, so they go first. This ends
                 // their reader even if a child of the rank still holds the socket.
                 if !rank.hung_up {
@@ -166,7 +163,7 @@ impl Supervisor {
         let began = Instant::now();
         while !self.ranks.is_empty() && began.elapsed() < DYING {
             thread::sleep(SOON);
-            self.ranks.retain(|_, rank| rank.exit.is_none() && rank.child.ending().is_none());
+            self.ranks.retain(|_, rank| rank.child.ending().is_none());
             if began.elapsed() > LEAVING {
                 self.ranks.values().for_each(|rank| rank.child.kill());
             }
