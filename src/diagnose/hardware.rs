@@ -5,35 +5,58 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::Record;
-use super::topology::Plane;
+use super::topology::{Plane, Seat};
 use super::trouble::{HostTrouble, Trouble};
-use crate::protocol::{Accelerator, Medium, PathKind};
+use crate::protocol::{Medium, PathKind};
 use crate::report::{Action, Code, LinkEnd, Severity};
 use crate::units::{Link, Rank, mode};
 
-type Gauge = fn(&Accelerator) -> Option<u64>;
+/// A figure of a rank's hardware, and the words for one that is under the usual.
+type Gauge = (fn(&Seat) -> Option<u64>, fn(u64, u64) -> String);
+
+const GAUGES: [Gauge; 4] = [
+    (
+        |seat| Some(seat.accelerator()?.pcie?.lanes.into()),
+        |own, usual| format!("has a PCIe link of {own} lanes, where its peers have {usual}"),
+    ),
+    (
+        |seat| Some(seat.accelerator()?.nic.as_ref()?.pcie?.lanes.into()),
+        |own, usual| {
+            format!("has a NIC with a PCIe link of {own} lanes, where its peers have {usual}")
+        },
+    ),
+    (
+        |seat| {
+            Some(seat.accelerator()?.nic.as_ref()?.megabits_per_second? / 1000).filter(|&it| it > 0)
+        },
+        |own, usual| {
+            format!("has a port that negotiated {own} Gbit/s, where its peers have {usual}")
+        },
+    ),
+    // Its links would pass as healthy PCIe links. With no NVLink in the host, NVML may be missing.
+    (
+        |seat| {
+            let (inventory, index) = seat.accelerator.as_ref()?;
+            let has_nvlink = |paths: &Vec<_>| paths.contains(&Some(PathKind::Nvlink));
+            let own = has_nvlink(inventory.paths.get(*index)?);
+            inventory.paths.iter().any(has_nvlink).then_some(own.into())
+        },
+        |_, _| "has no working NVLink, unlike its peers".to_owned(),
+    ),
+];
 
 /// Send/Recv can read too low on a healthy link to show one that runs at half its rate.
 pub fn degraded_parts(record: &Record) -> Vec<HostTrouble> {
-    let gauges: [(&str, &str, Gauge); 3] = [
-        ("has a PCIe link of", "lanes", |device| Some(device.pcie?.lanes.into())),
-        ("has a NIC with a PCIe link of", "lanes", |device| {
-            Some(device.nic.as_ref()?.pcie?.lanes.into())
-        }),
-        ("has a port that negotiated", "Gbit/s", |device| {
-            Some(device.nic.as_ref()?.megabits_per_second? / 1000)
-        }),
-    ];
     let seats = record
         .topology
         .seats
         .iter()
         .filter_map(|(&rank, seat)| Some((rank, seat, seat.accelerator()?)));
     let mut troubles = Vec::new();
-    for (has, unit, gauge) in gauges {
-        let readings = seats.clone().filter_map(|(rank, seat, device)| {
-            Some((rank, seat, device, gauge(device).filter(|&it| it > 0)?))
-        });
+    for (gauge, words) in GAUGES {
+        let readings = seats
+            .clone()
+            .filter_map(|(rank, seat, device)| Some((rank, seat, device, gauge(seat)?)));
         // Slots differ by design, so the same slot in other hosts counts first.
         let of_slot = readings
             .clone()
@@ -55,11 +78,8 @@ pub fn degraded_parts(record: &Record) -> Vec<HostTrouble> {
             else {
                 continue;
             };
-            let what = format!(
-                "{} {} {has} {value} {unit}, where its peers have {usual}",
-                record.backend.device_noun(),
-                device.physical
-            );
+            let noun = record.backend.device_noun();
+            let what = format!("{noun} {} {}", device.physical, words(value, usual));
             let fix = "Take {host} out of service, and reseat or replace the card, riser or cable.";
             let mut trouble = Trouble::new(Code::DegradedLinkSlowNode, Action::Drain, what, fix);
             if same_slot.is_none() {
