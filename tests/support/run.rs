@@ -40,6 +40,10 @@ impl Running {
         self.read("out")
     }
 
+    pub fn stderr(&self) -> String {
+        self.read("err")
+    }
+
     fn read(&self, name: &str) -> String {
         String::from_utf8_lossy(&fs::read(self.folder.path().join(name)).unwrap()).into_owned()
     }
@@ -47,7 +51,7 @@ impl Running {
     pub fn finish(mut self) -> Outcome {
         let status =
             within(LONGEST_RUN, || self.child.try_wait().unwrap().ok_or("still running".into()));
-        let (stdout, stderr) = (self.stdout(), self.read("err"));
+        let (stdout, stderr) = (self.stdout(), self.stderr());
         Outcome { status: status.code(), stdout, stderr, took: self.began.elapsed() }
     }
 }
