@@ -13,6 +13,8 @@ const MARKS: [(FaultKind, &[&str]); 4] = [
             "EI0001", "EI0003", "EI0004",
             // Memory, a port in use, an earlier job, the device's own network port.
             "EI0007", "EI0011", "EI0019", "EI0020", "EJ0003", "EJ0001", "EI0009", "EJ0002",
+            // The device lacks the address that the rank table gives it.
+            "EJ0004",
         ],
     ),
     // Ranks disagree, or a link failed and either end may be why.
