@@ -101,7 +101,10 @@ fn findings(record: &Record, heading: &Heading) -> Vec<Finding> {
         .chain(caveats);
     let mut findings = trouble::findings(record, troubles.collect());
     findings.extend(record.bootstrap_findings.iter().cloned());
-    for symptom in record.links.findings(record) {
+    // A link comes last, since the finding on one of its ends may account for it.
+    let (links, others): (Vec<_>, Vec<_>) =
+        record.links.findings(record).into_iter().partition(|it| it.blame.kind == BlameKind::Link);
+    for symptom in others.into_iter().chain(links) {
         match findings.iter_mut().find(|cause| explains(record, cause, &symptom)) {
             Some(cause) => {
                 cause.severity = cause.severity.min(symptom.severity);
@@ -119,18 +122,18 @@ fn findings(record: &Record, heading: &Heading) -> Vec<Finding> {
 /// Whether a fault that was found by other means accounts for what the links showed.
 fn explains(record: &Record, cause: &Finding, symptom: &Finding) -> bool {
     let (theirs, ours) = (&symptom.blame, &cause.blame);
+    let mut shared = theirs.ranks.iter().map(|rank| ours.ranks.contains(rank));
+    let is_covered = match theirs.kind {
+        BlameKind::Link => shared.any(|it| it),
+        _ => !theirs.ranks.is_empty() && shared.all(|it| it),
+    };
     match (cause.code, symptom.code) {
         (
             Code::DegradedLinkSlowNode | Code::RdmaUnusableTcpFallback | Code::GpudirectRdmaOff,
             Code::Slow,
-        ) => {
-            let mut shared = theirs.ranks.iter().map(|rank| ours.ranks.contains(rank));
-            if theirs.kind == BlameKind::Link {
-                shared.any(|it| it)
-            } else {
-                !theirs.ranks.is_empty() && shared.all(|it| it)
-            }
-        }
+        ) => is_covered,
+        // A sick device shows both inside its host and on its rail.
+        _ if cause.code == symptom.code && ours.kind == BlameKind::Device => is_covered,
         (_, Code::Unreachable)
             if record.bootstrap_findings.iter().any(|found| found.is_same_as(cause)) =>
         {
