@@ -90,7 +90,6 @@ fn faults_that_hccl_does_not_pin_on_a_rank() {
         (5, "fail:4", "rank-failed"),
         (3, "async-error:21", "rank-failed"),
         (3, "corrupt", "corrupt-data"),
-        (4, "corrupt offset=100", "corrupt-data"),
     ];
     side_by_side(&cases, |&(phase, action, code)| drop(plant(A2, HCCL_CALLS[phase], action, code)));
 }
@@ -193,12 +192,18 @@ fn a_fault_on_one_of_several_hosts() {
         assert_names(&cluster.run(&format!("{command} --timeout 3s")).fails(), 5, code);
     };
     check(&cluster, "init-check", "call=ncclAllReduce action=crash", "rank-died");
-    check(&cluster, "init-check", "call=ncclCommInitRankConfig action=hang", "rank-stalled");
+    check(&cluster, "init-check", "call=ncclCommInitRankConfig action=hang", "unreachable");
     check(&cluster, "init-check", "call=ncclAllGather action=corrupt", "corrupt-data");
     check(&cluster, "init-check", "call=ncclAllReduce action=async-error:3", "rank-failed");
     check(&cluster, "ring-test", "call=ncclRecv action=crash", "rank-died");
     check(&cluster, "ring-test", "call=ncclSend action=slow:3", "slow");
+    cluster.equip("model=h100-nvlink; devices=4; nics=4");
+    cluster.alter("node02", "fault=device=1 call=ncclAllReduce action=stall");
+    let report = cluster.run("init-check --timeout 3s").fails();
+    assert_eq!(report.finding()["blame"]["ranks"], serde_json::json!([5]), "{report}");
+    assert_eq!(report["ranks"][5]["phase"], "first-transfer");
     cluster.equip("model=a2; devices=2");
+    check(&cluster, "ring-test", "call=HcclSend action=corrupt offset=100", "corrupt-data");
     check(&cluster, "init-check", "call=HcclAllReduce action=crash", "rank-died");
     check(&cluster, "ring-test", "call=HcclSend action=slow:3", "slow");
 }
