@@ -128,9 +128,7 @@ impl Topology {
             Some(Way::Inside(Some(PathKind::PcieSwitch))) => "PCIe switch",
             Some(Way::Inside(Some(PathKind::Pcie))) => "PCIe",
             Some(Way::Inside(Some(PathKind::AcrossSockets))) => "across sockets",
-            Some(Way::Inside(Some(PathKind::Uncharted)) | Way::Uncharted(_)) => {
-                "PCIe, unknown route"
-            }
+            Some(Way::Inside(Some(PathKind::Uncharted)) | Way::Uncharted(_)) => "unknown PCIe",
             Some(Way::Inside(Some(PathKind::SameDevice))) => "same GPU",
             Some(Way::Interface(_)) => {
                 self.seats[&link.from].part.nic.as_deref().unwrap_or_default()

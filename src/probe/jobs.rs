@@ -10,7 +10,7 @@ use super::deadlines::Deadlines;
 use super::session::News;
 use crate::diagnose::RankFault;
 use crate::launch::Halt;
-use crate::protocol::{Answer, Fault, FaultKind, FromRank, Phase, Step, ToRank};
+use crate::protocol::{Answer, BackendKind, Fault, FaultKind, FromRank, Phase, Step, ToRank};
 use crate::units::Rank;
 
 const LOOK_AT_DEADLINES: Duration = Duration::from_millis(10);
@@ -50,6 +50,7 @@ struct Part {
     entered: Duration,
     answers: Vec<Answer>,
     ending: Option<Ending>,
+    ended: Duration,
     called: Option<Duration>,
 }
 
@@ -122,7 +123,17 @@ impl Session<'_> {
 
     fn part(&self, rank: Rank, job: usize, size: usize, steps: &[Step]) -> Part {
         let (phases, entered) = (steps.iter().map(Step::phase).collect(), self.fleet.now());
-        Part { rank, job, size, phases, entered, answers: Vec::new(), ending: None, called: None }
+        Part {
+            rank,
+            job,
+            size,
+            phases,
+            entered,
+            answers: Vec::new(),
+            ending: None,
+            ended: entered,
+            called: None,
+        }
     }
 
     fn begin(&mut self, part: &mut Part, slot: usize, steps: Vec<Step>) {
@@ -175,7 +186,7 @@ impl Session<'_> {
             board.roll_calls[part.job]
                 .get_or_insert(self.fleet.now() + self.deadlines().grace(part.size));
         }
-        part.ending = Some(ending);
+        (part.ending, part.ended) = (Some(ending), self.fleet.now());
     }
 
     /// Calls the roll of a job that is overdue or has lost a rank. Who does not answer is frozen.
@@ -202,7 +213,7 @@ impl Session<'_> {
         }
     }
 
-    fn settle(&mut self, parts: Vec<Part>) -> Outcome {
+    fn settle(&mut self, mut parts: Vec<Part>) -> Outcome {
         let unfinished =
             parts.iter().filter(|part| !matches!(part.ending, Some(Ending::Done))).collect_vec();
         let Some(phase) = unfinished.iter().filter_map(|part| part.phases.front().copied()).min()
@@ -235,6 +246,10 @@ impl Session<'_> {
         others.into_iter().for_each(|rank| self.kill(rank));
         if !culprits.is_empty() {
             return Outcome::Lost;
+        }
+        // A vendor's first error is the likeliest cause: it makes the peers fail too.
+        if self.backend != BackendKind::Tcp {
+            parts.sort_by_key(|part| part.ended);
         }
         let fault = |part: Part| match part.ending {
             Some(Ending::Failed(fault)) => Some((part.rank, fault)),

@@ -186,7 +186,12 @@ impl Session<'_> {
             }
             Outcome::Lost => return None,
             Outcome::Broke { phase, faults } => {
-                Observation::Failed(match faults.into_iter().max_by_key(|(_, it)| it.kind) {
+                // Of two that say as much: the sender's over TCP, and else the earlier.
+                let telling = match self.backend {
+                    BackendKind::Tcp => faults.into_iter().max_by_key(|(_, it)| it.kind),
+                    _ => faults.into_iter().rev().max_by_key(|(_, it)| it.kind),
+                };
+                Observation::Failed(match telling {
                     Some((rank, fault)) => LinkFault {
                         kind: fault.kind,
                         phase,

@@ -128,6 +128,13 @@ fn wrong_data_in_any_collective_fails_even_if_it_does_not_return() {
 }
 
 #[test]
+fn a_fault_that_only_a_group_meets_is_not_lost() {
+    let host = format!("{H100}; fault=device=2 call=ncclCommInitRankConfig nth=2 action=fail:3");
+    let report = run(&host, "init-check --groups tp=2").fails();
+    assert_says(&report["findings"][0], &["rank 2", "ncclInternalError"]);
+}
+
+#[test]
 fn a_slow_device_or_link() {
     for (host, call) in [(H100, "ncclSend"), (A2, "HcclSend")] {
         let report =
@@ -189,12 +196,16 @@ fn a_fault_on_one_of_several_hosts() {
     let mut cluster = Cluster::up(4, "model=h100-nvlink; devices=2; nics=2");
     let check = |cluster: &Cluster, command: &str, fault: &str, code: &str| {
         cluster.alter("node03", &format!("fault=device=1 {fault}"));
-        assert_names(&cluster.run(&format!("{command} --timeout 3s")).fails(), 5, code);
+        let report = cluster.run(&format!("{command} --timeout 3s")).fails();
+        assert_names(&report, 5, code);
+        report
     };
     check(&cluster, "init-check", "call=ncclAllReduce action=crash", "rank-died");
     check(&cluster, "init-check", "call=ncclCommInitRankConfig action=hang", "unreachable");
     check(&cluster, "init-check", "call=ncclAllGather action=corrupt", "corrupt-data");
-    check(&cluster, "init-check", "call=ncclAllReduce action=async-error:3", "rank-failed");
+    let report =
+        check(&cluster, "init-check", "call=ncclAllReduce action=async-error:3", "unreachable");
+    assert_says(report.finding(), &["on rank 5, the communicator failed with ncclInternalError"]);
     check(&cluster, "ring-test", "call=ncclRecv action=crash", "rank-died");
     check(&cluster, "ring-test", "call=ncclSend action=slow:3", "slow");
     cluster.equip("model=h100-nvlink; devices=4; nics=4");
