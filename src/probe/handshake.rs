@@ -85,7 +85,7 @@ impl Session<'_> {
             let mut attempt = Attempt { worlds, failed: HashSet::new(), breakdowns: Vec::new() };
             self.shake_hands(&mut attempt, method, options)?;
             if !attempt.breakdowns.is_empty() {
-                left_out.extend(self.look_into(attempt.breakdowns)?);
+                left_out.extend(self.look_into(attempt.breakdowns, options.all_collectives)?);
             } else if !attempt.failed.is_empty() && !self.deadlines().cool_down().is_zero() {
                 // The culprit is known, and that news should not wait for the devices.
                 break;

@@ -22,7 +22,7 @@ pub(super) enum Payload {
     /// Timed, and one way.
     Streams,
     /// The handshake's own checks.
-    Collectives,
+    Collectives { all: bool },
 }
 
 impl Session<'_> {
@@ -153,7 +153,6 @@ impl Session<'_> {
             patience,
         };
         let sender = Membership { member: SENDER, ..receiver.clone() };
-        let verify = Step::Verify { all_collectives: false };
         let (receive, send) = match (probe, payload) {
             // The receiver's kernel answers, for as long as its listener stays open.
             (Probe::PacketSize, _) => (vec![], vec![Step::FindLargestPacket]),
@@ -161,7 +160,8 @@ impl Session<'_> {
                 vec![Step::Receive(sampling), Step::Destroy],
                 vec![Step::Send(sampling), Step::Destroy],
             ),
-            (_, Payload::Collectives) => {
+            (_, Payload::Collectives { all }) => {
+                let verify = Step::Verify { all_collectives: all };
                 (vec![verify.clone(), Step::Destroy], vec![verify, Step::Destroy])
             }
         };
@@ -223,14 +223,14 @@ impl Session<'_> {
     ) -> Vec<(Order, Observation)> {
         let Observation::Failed(fault) = &observation else {
             let back = Order { link: order.link.reversed(), ..order };
-            let back = (payload == Payload::Collectives).then(|| (back, observation.clone()));
+            let back = (payload != Payload::Streams).then(|| (back, observation.clone()));
             return std::iter::once((order, observation)).chain(back).collect();
         };
         if self.backend == BackendKind::Tcp {
             return vec![(order, observation)];
         }
         // Their screen is as patient as any retest, and a communicator has no direction.
-        let holds_for_both = payload == Payload::Collectives || fault.phase == Phase::Init;
+        let holds_for_both = payload != Payload::Streams || fault.phase == Phase::Init;
         let links =
             std::iter::once(order.link).chain(holds_for_both.then(|| order.link.reversed()));
         links.map(|link| (Order { link, probe: Probe::Patient }, observation.clone())).collect()

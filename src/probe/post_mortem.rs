@@ -18,7 +18,11 @@ const MOST_LINKS_TO_ONE_PEER: usize = 3;
 
 impl Session<'_> {
     /// Gives the ranks that the next attempt should leave out.
-    pub(super) fn look_into(&mut self, breakdowns: Vec<Breakdown>) -> Result<HashSet<Rank>, Halt> {
+    pub(super) fn look_into(
+        &mut self,
+        breakdowns: Vec<Breakdown>,
+        all_collectives: bool,
+    ) -> Result<HashSet<Rank>, Halt> {
         let links =
             breakdowns.iter().flat_map(|breakdown| self.links_used(breakdown)).unique().collect();
         let stalled_in_init = breakdowns.iter().filter(|breakdown| breakdown.phase == Phase::Init);
@@ -36,7 +40,7 @@ impl Session<'_> {
             let payload = if self.backend == BackendKind::Tcp {
                 Payload::Streams
             } else {
-                Payload::Collectives
+                Payload::Collectives { all: all_collectives }
             };
             self.aside(|session| session.inquire(links, Limits::NONE, payload, false))?;
             implicated.clone_from(&self.record.links.implicated);

@@ -128,10 +128,19 @@ fn wrong_data_in_any_collective_fails_even_if_it_does_not_return() {
 }
 
 #[test]
-fn a_fault_that_only_a_group_meets_is_not_lost() {
-    let host = format!("{H100}; fault=device=2 call=ncclCommInitRankConfig nth=2 action=fail:3");
-    let report = run(&host, "init-check --groups tp=2").fails();
-    assert_says(&report["findings"][0], &["rank 2", "ncclInternalError"]);
+fn pairs_are_retested_with_the_collective_that_failed() {
+    for (action, code) in [("corrupt", "corrupt-data"), ("fail:3", "rank-failed")] {
+        let host = format!("{H100}; fault=device=2 call=ncclAlltoAll action={action}");
+        assert_names(&run(&host, "init-check --all-collectives").fails(), 2, code);
+    }
+}
+
+#[test]
+fn a_passing_fault_in_a_group_is_not_lost() {
+    let host =
+        format!("{H100}; fault=device=2 call=ncclCommInitRankConfig nth=2 action=fail:3 once");
+    let report = run(&host, "init-check --groups tp=2").passes();
+    assert_says(report.finding(), &["a second attempt passed", "GPU 2: ncclCommInitRankConfig"]);
 }
 
 #[test]
@@ -214,7 +223,6 @@ fn a_fault_on_one_of_several_hosts() {
     assert_eq!(report.finding()["blame"]["ranks"], serde_json::json!([5]), "{report}");
     assert_eq!(report["ranks"][5]["phase"], "first-transfer");
     cluster.equip("model=a2; devices=2");
-    check(&cluster, "ring-test", "call=HcclSend action=corrupt offset=100", "corrupt-data");
-    check(&cluster, "init-check", "call=HcclAllReduce action=crash", "rank-died");
     check(&cluster, "ring-test", "call=HcclSend action=slow:3", "slow");
+    check(&cluster, "init-check", "call=HcclAllReduce action=crash", "rank-died");
 }
