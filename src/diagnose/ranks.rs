@@ -94,6 +94,12 @@ fn explain(fault: &RankFault, phase: Phase) -> Trouble {
             let fix = "Check the driver with nvidia-smi or npu-smi on {host}, and that a container is given the devices. To test only the hosts' network, use --backend tcp.";
             (Code::NoDevice, Inspect, format!("{{who}} has no usable device: {fault}"), fix)
         }
+        RankFault::Failed(Fault { kind: FaultKind::DeviceHeld, .. }) => {
+            let fix =
+                "End what is left of the last job on {host}. If nothing is, reset the device.";
+            let what = "an earlier process still holds the device of {who}".to_owned();
+            (Code::StaleProcessHoldsDevice, Inspect, what, fix)
+        }
         RankFault::Failed(fault @ Fault { kind: FaultKind::NoInterface, .. }) => {
             let fix = "Name an interface of {host} that is up, with --iface or NCCL_SOCKET_IFNAME.";
             (

@@ -10,7 +10,8 @@ use super::topology::Topology;
 use super::trouble::HostTrouble;
 use crate::cluster::{HostFailure, Target};
 use crate::protocol::{
-    BackendKind, Counters, Exit, Facts, Fault, Interface, Inventory, Library, Phase, ScriptFailure,
+    BackendKind, Counters, Exit, Facts, Fault, FaultKind, Interface, Inventory, Library, Phase,
+    ScriptFailure,
 };
 use crate::report::{CommunicatorReport, Finding, Part};
 use crate::units::{HostId, Rank};
@@ -149,6 +150,21 @@ impl Record {
             undone: Vec::new(),
             skipped: BTreeSet::new(),
         }
+    }
+
+    pub fn met_a_held_device(&self) -> bool {
+        let mut faults = self.ranks.iter().filter_map(|rank| rank.fault.as_ref());
+        faults.any(|it| matches!(it, RankFault::Failed(Fault { kind: FaultKind::DeviceHeld, .. })))
+    }
+
+    /// Back to where the ranks had just been placed.
+    pub fn forget_test(&mut self) {
+        let Self { backend, hosts, mut ranks, topology, troubles, .. } =
+            std::mem::replace(self, Self::new(&[]));
+        for rank in topology.seats.keys() {
+            ranks[rank.0] = RankRecord::new(ranks[rank.0].host, Phase::Device);
+        }
+        *self = Self { backend, hosts, ranks, topology, troubles, ..Self::new(&[]) };
     }
 
     /// Whether neither the rank nor its host has failed.

@@ -74,11 +74,24 @@ impl<'a> Session<'a> {
         }
         diagnose::place(&mut self.record, self.request);
         ready?;
-        match test {
-            Test::Handshake(options) => self.check_init(options)?,
-            Test::Links(links) => self.test_links(links)?,
+        self.try_ranks(test)?;
+        // An NPU is held for a while after any job is killed, our own last run included.
+        if self.record.met_a_held_device() {
+            self.progress.announce(
+                "an earlier process still holds some devices; testing again once they are free",
+            );
+            self.record.fit_ranks().into_iter().for_each(|rank| self.kill(rank));
+            self.record.forget_test();
+            self.try_ranks(test)?;
         }
         if self.record.links.links.is_empty() { Ok(()) } else { self.read_counters() }
+    }
+
+    fn try_ranks(&mut self, test: &Test) -> Result<(), Halt> {
+        match test {
+            Test::Handshake(options) => self.check_init(options),
+            Test::Links(links) => self.test_links(links),
+        }
     }
 
     pub(super) fn deadlines(&self) -> Deadlines {

@@ -301,6 +301,8 @@ pub enum FaultKind {
     LibraryNotFound,
     /// The driver is dead or missing, or shows no device.
     NoDevice,
+    /// An earlier process has not let go of the device yet.
+    DeviceHeld,
     /// The library's settings select none of the host's interfaces.
     NoInterface,
     /// The library or chip cannot do what the test needs.

@@ -177,6 +177,27 @@ fn an_error_in_the_survey_is_a_finding() {
     }
 }
 
+#[test]
+fn an_npu_that_a_killed_job_held_is_waited_for_and_not_blamed() {
+    // The last never lets go.
+    side_by_side(
+        &[("init-check", 10), ("ring-test", 10), ("init-check", 999)],
+        |(command, seconds)| {
+            let crash = "fault=device=2 call=HcclAllReduce action=crash once";
+            let machine = Machine::new(&format!("{A2}; cool_down={seconds}; {crash}"));
+            machine.run("init-check").fails();
+            let outcome = machine.run(command);
+            assert!(outcome.stderr.contains("testing again"), "{}", outcome.stderr);
+            match seconds {
+                10 => drop(crate::checks::clean(outcome)),
+                _ => {
+                    assert_eq!(outcome.fails()["findings"][0]["code"], "stale-process-holds-device")
+                }
+            }
+        },
+    );
+}
+
 /// With the default deadlines, which are far longer.
 #[test]
 fn a_dead_or_frozen_rank_is_named_within_two_seconds() {

@@ -1,18 +1,19 @@
 //! Whose fault an HCCL or ACL error is. The message codes say more than the results do.
 
 use super::sys::{acl, hccl};
-use crate::protocol::FaultKind::{self, Connect, Own, PeerLeft, Reported, Stalled};
+use crate::protocol::FaultKind::{self, Connect, DeviceHeld, Own, PeerLeft, Reported, Stalled};
 
 /// The first that matches decides. A timeout of HCCL's is no failed connect: a peer that never made
 /// the call looks the same.
-const MARKS: [(FaultKind, &[&str]); 4] = [
+const MARKS: [(FaultKind, &[&str]); 5] = [
+    (DeviceHeld, &["EJ0001"]),
     (
         Own,
         &[
             // A variable, an argument, a file.
             "EI0001", "EI0003", "EI0004",
-            // Memory, a port in use, an earlier job, the device's own network port.
-            "EI0007", "EI0011", "EI0019", "EI0020", "EJ0003", "EJ0001", "EI0009", "EJ0002",
+            // Memory, a port in use, the device's own network port.
+            "EI0007", "EI0011", "EI0019", "EI0020", "EJ0003", "EI0009", "EJ0002",
             // The device lacks the address that the rank table gives it.
             "EJ0004",
         ],
@@ -39,7 +40,7 @@ pub fn of_hccl(status: hccl::Status, text: &str) -> FaultKind {
     };
     // An older line of the log must not make a rank answer for having waited.
     let can_be_own = !matches!(by_code, Stalled | PeerLeft);
-    let mut marks = MARKS.iter().filter(|(kind, _)| can_be_own || *kind != Own);
+    let mut marks = MARKS.iter().filter(|(kind, _)| can_be_own || !kind.is_own());
     marks
         .find(|(_, marks)| marks.iter().any(|mark| text.contains(mark)))
         .map_or(by_code, |&(kind, _)| kind)
@@ -76,7 +77,7 @@ mod tests {
     #[test]
     fn a_rank_takes_the_blame_only_when_no_peer_can_be_the_cause() {
         for (code, text, expected) in [
-            (7, "EJ0001: [PID: 7] the last process is running", Own),
+            (7, "EJ0001: [PID: 7] the last process is running", DeviceHeld),
             (19, "Communication_Error_Bind_IP_Port(EI0019): taken", Own),
             (1, "EI0001: bad variable", Own),
             (1, "EI0005: buffer sizes differ", Reported),
