@@ -54,9 +54,11 @@ pub fn run() -> io::Result<()> {
     Ok(())
 }
 
+type Joined = (Box<dyn Communicator>, Membership);
+
 #[derive(Default)]
 struct RankState {
-    joined: HashMap<usize, Option<(Box<dyn Communicator>, Membership)>>,
+    joined: HashMap<usize, Option<Joined>>,
     device: Option<Box<dyn Device>>,
     backend: Option<Box<dyn Backend>>,
 }
