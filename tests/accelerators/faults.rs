@@ -95,6 +95,15 @@ fn faults_that_hccl_does_not_pin_on_a_rank() {
 }
 
 #[test]
+#[ignore = "waits for a cool-down"]
+fn a_long_timeout_gets_the_diagnosis_of_hccl_itself() {
+    let absent = "fault=device=2 call=HcclCommInitRootInfo action=hang once";
+    let report =
+        run(&format!("{A2}; time_scale=0.01; {absent}"), "init-check --timeout 3m").passes();
+    assert_says(report.finding(), &["EI0015", "log: [ERROR]", "a second attempt passed"]);
+}
+
+#[test]
 fn a_wrong_value_comes_with_rank_offset_expected_and_actual() {
     for (call, offset, phrase) in [
         (
