@@ -52,9 +52,10 @@ impl Locator<'_> {
 
     /// New links between sides that nothing joins yet, to tell a split from a few bad links.
     pub fn bridges(&self) -> Vec<Link> {
+        // Sides become one through a pair that works both ways, not through one good link each way.
         let is_open = |sides: &Sides, from, to| {
             sides.crossings.get(&(from, to)).is_none_or(|it| {
-                it.good == 0
+                (it.good == 0 || !sides.is_split(to, from))
                     && it.bad.len() < LINKS_TO_SPLIT
                     && it.tried < it.bad.len() + MOST_PARTNERS
             })

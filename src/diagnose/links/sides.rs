@@ -107,7 +107,7 @@ impl Sides {
         Self { plane, sides, side_of, crossings }
     }
 
-    fn is_split(&self, from: usize, to: usize) -> bool {
+    pub fn is_split(&self, from: usize, to: usize) -> bool {
         self.crossings.get(&(from, to)).is_some_and(Crossing::is_split)
     }
 
