@@ -60,7 +60,7 @@ fn an_isolated_rank_sees_only_its_own_device() {
 
 #[test]
 fn ranks_can_share_one_gpu_for_the_software_stack_only() {
-    let slow = "model=h100-nvlink; devices=1; fault=call=ncclSend nth=20+ action=slow:4 once";
+    let slow = "model=h100-nvlink; devices=1; rate.network=10; fault=call=ncclSend nth=20+ action=slow:4 once";
     let report = clean(run(slow, "ring-test --share-device --ranks-per-host 3"));
     assert_eq!(devices(&report), [0; 3]);
     assert_eq!(transports(&report), "Socket: 6");

@@ -6,7 +6,7 @@ use crate::libraries::{install_nccl, with_driver_only};
 use crate::machine::Machine;
 use crate::support::{BINARY, Outcome, Running};
 
-const ONE_GPU: &str = "model=h100-nvlink; devices=1";
+const ONE_GPU: &str = "model=h100-nvlink; devices=1; rate.network=10";
 
 fn gpu_check(machine: &Machine) -> Outcome {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/gpu-check"));
