@@ -12,10 +12,21 @@ private() {
     case $(ls -ld "$1") in [-d]rwx--[-S]---*) ;; *) false ;; esac
 }
 
-# -x is false on a noexec mount. A checksum cannot vouch for a file that others could write.
+# -x is false on a noexec mount.
+own() { [ -f commdiag ] && [ ! -L commdiag ] && [ -O commdiag ] && [ -x commdiag ]; }
+
+# A checksum cannot vouch for a file that others could write. Once the file has passed, its folder
+# gets its time, and any later change to either parts the two.
 intact() {
-    [ -f commdiag ] && [ ! -L commdiag ] && [ -O commdiag ] && [ -x commdiag ] &&
-        private commdiag && [ "$(cksum <commdiag)" = "$_checksum $_size" ]
+    own && private commdiag && [ "$(cksum <commdiag)" = "$_checksum $_size" ] || return
+    touch -r commdiag . 2>/dev/null || true
+}
+
+# The usual case, which reads none of the file and starts one program.
+# shellcheck disable=SC3013 # Every shell has -nt and -ot; one without would only take the long way.
+unchanged() {
+    own && [ ! commdiag -nt . ] && [ ! commdiag -ot . ] || return
+    case $(LC_ALL=C ls -ldn . commdiag) in drwx--[-S]---*" ."?-rwx------*" $_size "*) ;; *) false ;; esac
 }
 
 receive() {
@@ -57,7 +68,7 @@ main() {
     _name=commdiag-${USER:-$(id -u)}-$_checksum
     set -- "${XDG_CACHE_HOME:-$HOME/.cache}/commdiag/$_checksum" "/var/tmp/$_name" "/tmp/$_name" \
         ${XDG_RUNTIME_DIR:+"$XDG_RUNTIME_DIR/$_name"} "/dev/shm/$_name"
-    for _folder; do enter "$_folder" && private . && intact && run; done
+    for _folder; do enter "$_folder" && { unchanged || { private . && intact; }; } && run; done
     _tried=
     for _folder; do
         install_in "$_folder" && run

@@ -14,6 +14,7 @@ use crate::protocol::{Answer, BackendKind, Fault, FaultKind, FromRank, Phase, St
 use crate::units::Rank;
 
 const LOOK_AT_DEADLINES: Duration = Duration::from_millis(10);
+const STRAGGLING: Duration = Duration::from_millis(1500);
 
 /// Ranks that depend on each other, each with its steps.
 pub(super) type Job = Vec<(Rank, Vec<Step>)>;
@@ -59,6 +60,9 @@ struct Board {
     /// For each job in trouble, when to call the roll.
     roll_calls: Vec<Option<Duration>>,
     open: HashMap<Rank, usize>,
+    /// When half of the ranks had finished.
+    half_finished: Option<Duration>,
+    stragglers_named: bool,
 }
 
 impl Session<'_> {
@@ -79,8 +83,13 @@ impl Session<'_> {
     /// Runs `jobs` side by side, on the communicators in `slot`. If one does not finish, all its
     /// ranks are killed.
     pub(super) fn run_jobs(&mut self, slot: usize, jobs: Vec<Job>) -> Result<Vec<Outcome>, Halt> {
-        let mut board =
-            Board { parts: Vec::new(), roll_calls: vec![None; jobs.len()], open: HashMap::new() };
+        let mut board = Board {
+            parts: Vec::new(),
+            roll_calls: vec![None; jobs.len()],
+            open: HashMap::new(),
+            half_finished: None,
+            stragglers_named: false,
+        };
         for (job, parts) in jobs.into_iter().enumerate() {
             let can_run = parts.iter().all(|&(rank, _)| self.record.is_alive(rank));
             let size = parts.len();
@@ -115,6 +124,7 @@ impl Session<'_> {
             if self.fleet.now() >= next_look {
                 next_look = self.fleet.now() + LOOK_AT_DEADLINES;
                 self.enforce_deadlines(&mut board);
+                self.name_stragglers(&mut board);
             }
         }
         let jobs = board.parts.into_iter().chunk_by(|part| part.job);
@@ -187,6 +197,30 @@ impl Session<'_> {
                 .get_or_insert(self.fleet.now() + self.deadlines().grace(part.size));
         }
         (part.ending, part.ended) = (Some(ending), self.fleet.now());
+    }
+
+    /// Tells whoever watches which ranks the rest are waiting for. A first use of a device can be
+    /// slow, so only the deadline makes that a fault.
+    fn name_stragglers(&self, board: &mut Board) {
+        let now = self.fleet.now();
+        if board.stragglers_named || 2 * board.open.len() > board.parts.len() {
+            return;
+        }
+        let late =
+            board.open.values().map(|&index| &board.parts[index]).filter(|part| part.size == 1);
+        if now - *board.half_finished.get_or_insert(now) >= STRAGGLING
+            && !self.record.topology.seats.is_empty()
+        {
+            board.stragglers_named = true;
+            for (phase, ranks) in
+                late.map(|part| (self.record.ranks[part.rank.0].phase, part.rank)).into_group_map()
+            {
+                self.progress.announce(&format!(
+                    "waiting for {}, still in the {phase} phase",
+                    self.record.describe(ranks)
+                ));
+            }
+        }
     }
 
     /// Calls the roll of a job that is overdue or has lost a rank. Who does not answer is frozen.

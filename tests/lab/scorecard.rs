@@ -110,7 +110,11 @@ fn with_busy_cores<T>(work: impl FnOnce() -> T) -> T {
     let stopped = AtomicBool::new(false);
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().unwrap().get() {
-            scope.spawn(|| while !stopped.load(Ordering::Relaxed) { std::hint::spin_loop() });
+            scope.spawn(|| {
+                while !stopped.load(Ordering::Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
         }
         let _stop = Stop(&stopped);
         work()

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::reports::masked;
-use crate::support::{Action, Report, Sandbox, Trap, text};
+use crate::support::{Action, CLEAN_UP, Report, Running, Sandbox, Trap, text, within};
 use crate::{INIT_CHECK, RING_TEST};
 
 fn run_with(action: Action, rank: usize, phase: &str) -> Report {
@@ -101,4 +101,16 @@ fn the_table_leads_with_the_verdict_and_the_finding() {
     let outcome = sandbox.run(&format!("init-check --backend tcp {}", trap.flags)).exits(1);
     let (lead, _ranks) = outcome.table().split_once("\n# ").unwrap();
     masked(|| insta::assert_snapshot!("rank_killed", lead));
+}
+
+#[test]
+fn a_rank_that_is_late_is_named_while_the_run_waits_for_it() {
+    let sandbox = Sandbox::new();
+    let trap = Trap::new(sandbox.path(), Action::Hold, 2, "device");
+    let line = format!("init-check --backend tcp --timeout 60s {}", trap.flags);
+    let running = Running::start(&mut sandbox.command(&line));
+    let said = "waiting for rank 2 (localhost), still in the device phase\n";
+    within(CLEAN_UP, || (running.stderr() == said).then_some(()).ok_or(running.stderr()));
+    trap.release();
+    running.finish().exits(0);
 }

@@ -113,7 +113,14 @@ impl Case<'_> {
 
     pub fn finding(&self, charge: &Charge) -> Finding {
         let blame = self.blame(charge);
-        let mut evidence = charge.links.iter().map(|&link| self.quote(link)).collect_vec();
+        // A failure that held for both directions is quoted once.
+        let said = |link: &&Link| {
+            self.evidence.readings[link]
+                .fault
+                .map_or((**link, None), |it| (link.pair(), Some(&it.message)))
+        };
+        let mut evidence =
+            charge.links.iter().unique_by(said).map(|&link| self.quote(link)).collect_vec();
         let logs = charge.links.iter().filter_map(|link| self.evidence.readings[link].fault);
         let log = logs.map(|fault| &fault.log).find(|log| !log.is_empty()).into_iter().flatten();
         evidence.splice(1..1, log.take(3).map(|line| format!("log: {line}")));

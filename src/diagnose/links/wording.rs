@@ -41,7 +41,14 @@ pub fn trouble(case: &Case, charge: &Charge, blame: &Blame) -> Trouble {
         }
         Scope::Host(_) => of_host(case, charge, blame, &state),
         Scope::Group(hosts) => {
-            let fix = "Each side works by itself, so check what joins them: the uplinks of their switch, its VLANs and its routes.";
+            let fix = match charge.subjects[0] {
+                Subject::Group(Plane::Inside(..), _) => {
+                    "Each side works by itself, so check what joins them inside {host}: its NVSwitch or PCIe switches, ACS, and the link between its CPUs."
+                }
+                _ => {
+                    "Each side works by itself, so check what joins them: the uplinks of their switch, its VLANs and its routes."
+                }
+            };
             (Action::Inspect, format!("every path {} {state}", crossing(case, charge, hosts)), fix)
         }
         Scope::Hosts(..) | Scope::Pair(_) => of_link(case, charge, &state),
