@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::units::Bandwidth;
+use crate::units::{Bandwidth, median};
 
 /// Slow start, and the burst that a shaper allows an idle link, are over by then.
 const RAMP_UP: Duration = Duration::from_millis(12);
@@ -18,6 +18,8 @@ const NOISY_ERROR: f64 = 0.03;
 pub struct Reading {
     pub rate: Bandwidth,
     pub noisy: bool,
+    /// Where the rate did not settle, but most windows agree.
+    pub between_stalls: Option<Bandwidth>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,20 +59,31 @@ impl Sampler {
         if let Some(start) = self.marks.len().checked_sub(SETTLED_WINDOWS + 1)
             && let (rate, ..=SETTLED_ERROR) = estimate(&self.marks[start..])
         {
-            return Some(Reading { rate, noisy: false });
+            return Some(Reading { rate, noisy: false, between_stalls: None });
         }
         if time < self.longest || self.marks.len() < 2 {
             return None;
         }
         // Stalls count: they are what a job would see. A long ramp-up does not.
         let (rate, error) = estimate(&self.marks[(self.marks.len() - 1) / 4..]);
-        Some(Reading { rate, noisy: error > NOISY_ERROR })
+        Some(Reading { rate, noisy: error > NOISY_ERROR, between_stalls: commonest(&self.marks) })
     }
+}
+
+fn between(a: &Mark, b: &Mark) -> Bandwidth {
+    Bandwidth::of(b.bytes - a.bytes, b.time - a.time)
+}
+
+/// The median window's rate, if enough windows are close to it.
+fn commonest(marks: &[Mark]) -> Option<Bandwidth> {
+    let rates = marks.windows(2).map(|w| between(&w[0], &w[1]));
+    let middle = median(rates.clone())?;
+    let agreeing = rates.filter(|rate| rate.shortfall(middle).abs() <= NOISY_ERROR).count();
+    (agreeing >= SETTLED_WINDOWS.max(marks.len() / 3)).then_some(middle)
 }
 
 /// The rate over `marks`, and its relative standard error.
 fn estimate(marks: &[Mark]) -> (Bandwidth, f64) {
-    let between = |a: &Mark, b: &Mark| Bandwidth::of(b.bytes - a.bytes, b.time - a.time);
     let rate = between(&marks[0], &marks[marks.len() - 1]);
     let windows = (marks.len() - 1) as f64;
     let squares: f64 =
@@ -109,6 +122,7 @@ mod tests {
     fn a_link_that_keeps_stalling_reads_low_and_noisy() {
         let (reading, _) = play(|t| if t % 80 < 40 { 25_000 } else { 0 });
         assert!(reading.noisy && reading.rate < Bandwidth(14_000_000), "{reading:?}");
+        assert!(reading.between_stalls.unwrap().shortfall(Bandwidth(25_000_000)).abs() < 1e-6);
     }
 
     #[test]

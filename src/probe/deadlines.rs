@@ -66,8 +66,7 @@ impl Deadlines {
     pub fn sampling(self, probe: Probe) -> Sampling {
         let longest = match (self.backend, probe) {
             (BackendKind::Tcp, Probe::Screen) => 160,
-            (BackendKind::Tcp, Probe::Paced(_)) => 250,
-            (BackendKind::Tcp, _) => 600,
+            (BackendKind::Tcp, _) => 300,
             (_, Probe::Screen) => 2000,
             _ => 4000,
         };

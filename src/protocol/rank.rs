@@ -248,6 +248,8 @@ pub struct Sent {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Received {
     pub rate: Bandwidth,
+    /// The rate of most of the time, if stalls kept the whole from settling.
+    pub between_stalls: Option<Bandwidth>,
     pub transport: Option<Transport>,
     pub noisy: bool,
     pub cpu: CpuLoad,
@@ -266,8 +268,10 @@ pub struct Packets {
 pub enum CpuLoad {
     #[default]
     Idle,
-    /// It needed little CPU but had to queue for it. Socket buffers usually cover that.
-    Contended,
+    /// It needed little CPU but had to queue for it, or the hypervisor paused its machine.
+    Contended {
+        percent_paused: u8,
+    },
     Saturated,
 }
 

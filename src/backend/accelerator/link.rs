@@ -84,7 +84,13 @@ pub fn receive(staged: &mut Staged, sampling: Sampling) -> Result<Received, Faul
         let dismissed = pair.tell([0, 0]);
         let (rate, noisy) = reading?;
         let transport = pair.staged.group.transport(Direction::Receive, pair.peer);
-        dismissed.map(|()| Received { rate, transport, noisy, cpu: CpuLoad::Idle })
+        dismissed.map(|()| Received {
+            rate,
+            between_stalls: None,
+            transport,
+            noisy,
+            cpu: CpuLoad::Idle,
+        })
     })
 }
 

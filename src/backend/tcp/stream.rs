@@ -101,8 +101,10 @@ pub fn receive(
         let meter = CpuMeter::start();
         Ok((drain(&stream, &pattern, count)?, meter.load()))
     })?;
-    let (Reading { rate, noisy }, _) = *ends.first().ok_or_else(|| Fault::own("has no stream"))?;
+    let (Reading { rate, noisy, between_stalls }, _) =
+        *ends.first().ok_or_else(|| Fault::own("has no stream"))?;
     Ok(Received {
+        between_stalls,
         transport: None,
         rate,
         noisy,

@@ -11,7 +11,7 @@ use crate::diagnose::topology::Plane;
 use crate::report::Direction;
 use crate::units::{Bandwidth, Link, Rank, median};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
     /// Nothing on the plane is free of the symptom.
     Plane(Plane),

@@ -1,11 +1,11 @@
 //! Asks for the trials that the evidence still lacks, the most telling first.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::causes::Analysis;
-use super::evidence::{End, Evidence};
+use super::causes::{Analysis, Subject};
+use super::evidence::Evidence;
 use super::inquiry::{Inquiry, Once};
 use super::locator::Locator;
 use super::reading::{Norm, Reading, Symptom};
@@ -17,8 +17,8 @@ use crate::protocol::{BackendKind, FaultKind};
 use crate::units::{Bandwidth, Link, Rank};
 
 const MOST_TRIALS_OF_A_LINK: usize = 8;
-/// A full queue makes all links of a slow receiver resend, and a few paced trials tell that.
-const MOST_PACED_AT_AN_END: usize = 3;
+/// A full queue makes all links of a slow receiver or uplink resend, and a few paced trials tell that.
+const MOST_PACED_AT_ONE_PLACE: usize = 3;
 const SLOWEST_PACE: Bandwidth = Bandwidth(500_000);
 /// Beyond this many ranks, a few faults cannot slow most of a ring's ends.
 const MOST_RANKS_TO_CALIBRATE: usize = 32;
@@ -50,11 +50,11 @@ impl<'a> Planner<'a> {
             &|planner| planner.pursue(&down, &down),
             &|planner| planner.links_put_off(&down, &corrupt),
             &|planner| planner.pursue(&corrupt, &down),
-            &|planner| planner.paced_trials(),
-            &|planner| planner.pursue(&lossy, &down),
             &|planner| planner.chords(),
             &|planner| planner.calibration(&down),
             &|planner| planner.pursue(&slow, &down),
+            &|planner| planner.paced_trials(&slow),
+            &|planner| planner.pursue(&lossy, &down),
             &|planner| planner.low_but_excused(),
         ];
         steps.iter().map(|step| step(self)).find(|rounds| !rounds.is_empty()).unwrap_or_default()
@@ -198,11 +198,19 @@ impl<'a> Planner<'a> {
         self.together(self.inquiry.put_off.iter().copied().filter(is_open), |_| Probe::Screen)
     }
 
-    fn paced_trials(&self) -> Rounds {
+    fn paced_trials(&self, slow: &Analysis) -> Rounds {
         let evidence = self.evidence;
+        // Whatever could be the narrow place of a link.
+        let places = |link: Link| {
+            let ends = evidence.ends(link).map(Subject::End);
+            slow.explanations(evidence.readings[&link].plane, link)
+                .into_iter()
+                .chain(ends)
+                .sorted()
+                .dedup()
+        };
         let was_paced = evidence.readings.iter().filter(|(_, reading)| reading.paced.is_some());
-        let mut paced: HashMap<End, usize> =
-            was_paced.flat_map(|(&link, _)| evidence.ends(link)).counts();
+        let mut paced = was_paced.flat_map(|(&link, _)| places(link)).counts();
         let suspects = evidence
             .readings
             .iter()
@@ -211,10 +219,9 @@ impl<'a> Planner<'a> {
         let worst_first =
             suspects.sorted_by(|a, b| loss(b.1).total_cmp(&loss(a.1))).map(|(&link, _)| link);
         let has_room = |&link: &Link| {
-            let ends = evidence.ends(link);
-            let room =
-                ends.iter().all(|end| paced.get(end).is_none_or(|&n| n < MOST_PACED_AT_AN_END));
-            ends.iter().for_each(|&end| *paced.entry(end).or_default() += usize::from(room));
+            let room = places(link)
+                .all(|place| paced.get(&place).is_none_or(|&n| n < MOST_PACED_AT_ONE_PLACE));
+            places(link).for_each(|place| *paced.entry(place).or_default() += usize::from(room));
             room
         };
         self.together(worst_first.filter(has_room), |link| self.paced(link))

@@ -14,6 +14,9 @@ use crate::units::{Bandwidth, HostId, Link, median};
 const SUSPECT_LOSS: f64 = 0.001;
 /// A paced trial uses small packets, and must lose this many and this share of them.
 const PROVEN_LOSS: (u64, f64) = (3, 0.0002);
+/// A pause of either end stops the flow, which then takes a moment to pick up again.
+const PAUSE_COSTS: f64 = 3.0;
+const MOST_EXCUSED_TRIALS: usize = 5;
 
 /// Each hides those after it on the same link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -102,8 +105,15 @@ impl<'a> Reading<'a> {
         let is_late = |it: &Measurement| limits.max_latency.is_some_and(|most| it.latency > most);
         let timed = trials.iter().rev().filter_map(|trial| Some((trial, trial.at_full_speed()?)));
         let lows = timed.clone().take_while(|(_, it)| is_slow(it) || is_late(it)).collect_vec();
+        let is_excused = |it: &Measurement| {
+            let unpaused =
+                Bandwidth((it.rate.0 as f64 / (1.0 - (PAUSE_COSTS * it.paused).min(0.6))) as u64);
+            !is_late(it)
+                && (it.cpu_limited
+                    || usual.is_some_and(|usual| !limits.is_slow(unpaused, usual.rate)))
+        };
         // Noise only ever lowers a rate, and a busy CPU excuses only the trials that it held back.
-        let best = lows.iter().map(|&(_, it)| it).max_by_key(|it| (!it.cpu_limited, it.rate));
+        let best = lows.iter().map(|&(_, it)| it).max_by_key(|it| (!is_excused(it), it.rate));
         let measurement = best.or(timed.clone().next().map(|(_, it)| it));
         let paced = trials.iter().rev().find(|trial| matches!(trial.probe, Probe::Paced(_)));
         let well = Self {
@@ -122,12 +132,14 @@ impl<'a> Reading<'a> {
                 ..well
             });
         }
-        let (Some((first, _)), Some(best)) = (lows.last(), best) else { return Some(well) };
-        let excused = best.cpu_limited && !is_late(best);
-        let settled = (lows.len() > 1 && lows[0].0.alone)
-            || (excused && usual.is_some_and(|it| it.cpu_limited));
+        let Some((first, _)) = lows.last() else { return Some(well) };
+        let unexcused = lows.iter().filter(|(_, it)| !is_excused(it)).count();
+        let gave_up = lows.len() >= MOST_EXCUSED_TRIALS;
+        let is_slow = unexcused > usize::from(gave_up);
+        let settled = (lows[0].0.alone && (unexcused > 1 || gave_up))
+            || (unexcused == 0 && usual.is_some_and(|it| it.cpu_limited));
         Some(Self {
-            symptom: (!excused).then_some(Symptom::Slow),
+            symptom: is_slow.then_some(Symptom::Slow),
             settled,
             since: first.round,
             ..well

@@ -9,10 +9,12 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::flaps::{self, Hiccup};
+use super::reading::{Reading, Symptom, Usual};
+use super::trial::Trial;
 use super::{Inquiry, LinkFault, LinkResults, Measurement, Observation, Probe};
 use crate::cluster::{Host, Limits, Target};
 use crate::diagnose::plan::{self, Pattern};
-use crate::diagnose::topology::Seat;
+use crate::diagnose::topology::{Plane, Seat};
 use crate::diagnose::{RankRecord, Record};
 use crate::protocol::{
     Accelerator, BackendKind, DeviceChoice, FaultKind, Inventory, PathKind, Phase,
@@ -147,6 +149,7 @@ fn observe(effects: &[Effect], probe: Probe, noise: &mut fastrand::Rng) -> Obser
             latency: Duration::from_micros(20),
             noisy: false,
             cpu_limited: false,
+            paused: 0.0,
             packets: 1000,
             lost: if effects.contains(&Effect::Loss) { 50 } else { 5 * u64::from(overflows) },
             transports: [None, None],
@@ -373,4 +376,20 @@ fn twenty_faults_among_8192_devices_are_found_in_the_rounds_of_a_small_ring() {
     );
     assert_eq!(played.verdicts, expected(&faults));
     assert_eq!(played.screen_rounds, play(&cluster(16, 8), Pattern::Ring, &[]).screen_rounds);
+}
+
+#[test]
+fn a_paused_machine_excuses_only_the_shortfall_that_its_pauses_explain() {
+    let symptom = |percent| {
+        let Observation::Measured(measured) =
+            observe(&[Effect::Slow(percent)], Probe::Patient, &mut fastrand::Rng::with_seed(1))
+        else {
+            panic!()
+        };
+        let observation = Observation::Measured(Measurement { paused: 0.1, ..measured });
+        let trials = vec![Trial { probe: Probe::Patient, round: 0, alone: true, observation }; 2];
+        let usual = Usual { rate: Bandwidth(25_000_000), cpu_limited: false };
+        Reading::of(Plane::Rail(0), &trials, Some(usual), &Limits::default()).unwrap().symptom
+    };
+    assert_eq!([75, 50].map(symptom), [None, Some(Symptom::Slow)]);
 }

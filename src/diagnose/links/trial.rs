@@ -41,6 +41,8 @@ pub struct Measurement {
     pub latency: Duration,
     pub noisy: bool,
     pub cpu_limited: bool,
+    /// The share of the time for which a hypervisor paused one of the ends.
+    pub paused: f64,
     pub packets: u64,
     pub lost: u64,
     /// As the sender and the receiver logged it.
@@ -49,16 +51,23 @@ pub struct Measurement {
 
 impl Measurement {
     pub fn new(sent: Sent, received: Received) -> Self {
-        let cpu_limited = match sent.cpu.max(received.cpu) {
-            CpuLoad::Idle => false,
-            CpuLoad::Contended => received.noisy,
-            CpuLoad::Saturated => true,
+        let (rate, noisy, cpu_limited) = match (sent.cpu.max(received.cpu), received.between_stalls)
+        {
+            (CpuLoad::Idle, _) => (received.rate, received.noisy, false),
+            // Stalls count against a link only where they cannot have been our own.
+            (CpuLoad::Contended { .. }, Some(rate)) => (rate, false, false),
+            (CpuLoad::Contended { .. }, None) => (received.rate, received.noisy, received.noisy),
+            (CpuLoad::Saturated, _) => (received.rate, received.noisy, true),
         };
         Self {
-            rate: received.rate,
+            rate,
             latency: sent.latency,
-            noisy: received.noisy,
+            noisy,
             cpu_limited,
+            paused: match sent.cpu.max(received.cpu) {
+                CpuLoad::Contended { percent_paused } => f64::from(percent_paused) / 100.0,
+                _ => 0.0,
+            },
             packets: sent.packets.sent,
             lost: sent.packets.lost,
             transports: [sent.transport, received.transport].map(|it| it.map(Box::new)),
@@ -103,5 +112,26 @@ impl Trial {
     /// The measurement, if the sender went as fast as it could.
     pub fn at_full_speed(&self) -> Option<&Measurement> {
         self.measurement().filter(|_| !matches!(self.probe, Probe::Paced(_)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stalls_lower_a_rate_only_if_the_cpus_were_free() {
+        let rate_with = |cpu| {
+            let sent =
+                Sent { latency: Duration::ZERO, packets: Default::default(), transport: None, cpu };
+            let (rate, between_stalls) = (Bandwidth(60), Some(Bandwidth(100)));
+            let received =
+                Received { rate, between_stalls, transport: None, noisy: true, cpu: CpuLoad::Idle };
+            Measurement::new(sent, received).rate.0
+        };
+        assert_eq!(
+            [CpuLoad::Idle, CpuLoad::Contended { percent_paused: 5 }].map(rate_with),
+            [60, 100]
+        );
     }
 }

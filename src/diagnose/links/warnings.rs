@@ -32,6 +32,7 @@ pub fn faster_than_usual(evidence: &Evidence) -> Vec<Link> {
 
 fn is_held_back(evidence: &Evidence, reading: &Reading, measurement: &Measurement) -> bool {
     !measurement.cpu_limited
+        && measurement.paused == 0.0
         && reading.usual.is_some_and(|usual| evidence.limits.is_slow(measurement.rate, usual.rate))
 }
 
@@ -135,7 +136,9 @@ impl Case<'_> {
                 !matches!(it.plane, Plane::Inside(_, None)) || self.is_unproven(it)
             });
         let limited = across
-            .filter(|(_, it)| it.measurement.is_some_and(|measured| measured.cpu_limited))
+            .filter(|(_, it)| {
+                self.is_unproven(it) || it.measurement.is_some_and(|measured| measured.cpu_limited)
+            })
             .collect_vec();
         let low =
             limited.iter().filter(|(_, reading)| reading.low).map(|&(&link, _)| link).collect_vec();
