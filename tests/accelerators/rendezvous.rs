@@ -103,7 +103,9 @@ fn a_rank_table_is_the_default_on_hccl_only() {
     ));
     machine.sandbox.write("table.json", &table);
     for flags in ["", "--rendezvous rank-table", "--isolate-devices"] {
-        let report = clean(machine.run(&format!("init-check --rank-table table.json {flags}")));
+        // A table's root has one fixed port, which must be neither ephemeral nor another test's.
+        let line = format!("init-check --rank-table table.json -x HCCL_IF_BASE_PORT=21600 {flags}");
+        let report = clean(machine.run(&line));
         assert_eq!(communicators(&report), ["world rank-table 0 [0,1]"]);
         assert_eq!(devices(&report), [3, 1]);
     }
