@@ -8,7 +8,7 @@ const LINK_RATE: f64 = 198.6e6 / 8.0;
 
 /// With a wide tolerance: unshaped links are as uneven as the CPU is busy.
 fn ring_test(lab: &Lab, flags: &str) -> Report {
-    lab.run(&commdiag(lab, "ring-test", &format!("--tolerance 99 {flags}"))).passes()
+    lab.measure(&commdiag(lab, "ring-test", &format!("--tolerance 99 {flags}"))).passes()
 }
 
 #[track_caller]
@@ -96,7 +96,8 @@ fn streams_are_separate_connections_that_add_up() {
                 .sum::<usize>()
         };
         let before = opened();
-        ring_test(&lab, &format!("--iface data0 --streams {streams}"));
+        let flags = format!("--iface data0 --tolerance 99 --streams {streams}");
+        lab.run(&commdiag(&lab, "ring-test", &flags)).passes();
         opened() - before
     };
     assert!(connections(8) >= connections(1) + 7);

@@ -6,7 +6,7 @@ use crate::support::{Lab, Report, text};
 const LINK_TESTS: [&str; 2] = ["ring-test", "mesh-test"];
 
 fn run(lab: &Lab, command: &str, flags: &str) -> Report {
-    lab.run(&commdiag(lab, command, &format!("--iface data0 {flags}"))).report()
+    lab.measure(&commdiag(lab, command, &format!("--iface data0 {flags}"))).report()
 }
 
 fn plant(lab: &Lab, faults: &str) {
@@ -117,8 +117,8 @@ fn links_that_share_an_uplink_are_only_a_warning() {
     let lab = Lab::up(6);
     plant(&lab, "uplink node04,node05,node06 200mbit");
     let line = commdiag(&lab, "mesh-test", "--iface data0");
-    assert_eq!(lab.run(&line).passes().verdicts(), ["fabric-path-collision unknown (warning)"]);
-    lab.run(&format!("{line} --strict")).exits(1);
+    assert_eq!(lab.measure(&line).passes().verdicts(), ["fabric-path-collision unknown (warning)"]);
+    lab.measure(&format!("{line} --strict")).exits(1);
 }
 
 #[test]
@@ -168,7 +168,8 @@ fn a_suspect_meets_every_host_and_peers_limits_the_mesh() {
 fn rails_that_do_not_meet_are_a_warning() {
     let lab = Lab::up(3);
     lab.tool("second-rail");
-    let report = lab.run(&commdiag(&lab, "mesh-test", "--iface data0,data1 --cross-rail")).passes();
+    let report =
+        lab.measure(&commdiag(&lab, "mesh-test", "--iface data0,data1 --cross-rail")).passes();
     assert_eq!(report.verdicts(), ["cross-rail-unreachable unknown (warning)"]);
 }
 
@@ -189,5 +190,5 @@ fn the_operator_gets_a_heat_map_and_lists_of_hosts() {
         format!("{map}\n{}", &table[table.find("Hosts to drain").unwrap()..])
     );
     assert_eq!(lab.on("login", "cat good"), "ops@node01\nops@node03\nops@node06");
-    lab.run("commdiag ring-test --backend tcp --hostfile good --iface data0").exits(0);
+    lab.measure("commdiag ring-test --backend tcp --hostfile good --iface data0").exits(0);
 }

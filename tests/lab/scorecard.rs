@@ -73,7 +73,7 @@ fn every_fault_is_found_and_none_invented() {
         lab.tool("heal");
         faults.iter().for_each(|(fault, _)| lab.tool(&format!("fault {fault}")));
         let flags = format!("-H node[01-{hosts:02}] --iface data0");
-        let report = lab.run(&commdiag(&lab, command, &flags)).report();
+        let report = lab.measure(&commdiag(&lab, command, &flags)).report();
 
         let expected: BTreeSet<String> =
             faults.iter().map(|(_, finding)| finding.clone()).collect();
@@ -134,7 +134,7 @@ fn a_healthy_cluster_raises_no_alarm() {
     ];
     let (runs, mut alarms, mut noisy) = (setting("HEALTHY_RUNS", 10), 0, 0);
     for (number, (lab, command, flags)) in (0..runs).zip(kinds.iter().cycle()) {
-        let run = || lab.run(&commdiag(lab, command, flags)).report();
+        let run = || lab.measure(&commdiag(lab, command, flags)).report();
         let busy = number % 2 == 1;
         let report = if busy { with_busy_cores(run) } else { run() };
         noisy += report.list("links").iter().filter(|link| link["noisy"] == true).count();

@@ -77,6 +77,24 @@ impl Lab {
         self.start(line).finish()
     }
 
+    /// For a run whose rates are asserted. The lab's links are timers of this machine, so they do
+    /// slow down while a hypervisor pauses it. Such a run is made again, and the last one counts.
+    pub fn measure(&self, line: &str) -> Outcome {
+        let stolen_seconds = || {
+            let statistics = std::fs::read_to_string("/proc/stat").unwrap();
+            statistics.split_whitespace().nth(8).unwrap().parse::<f64>().unwrap() / 100.0
+        };
+        for _ in 0..3 {
+            let before = stolen_seconds();
+            let outcome = self.run(line);
+            if stolen_seconds() - before < 0.1 * outcome.took.as_secs_f64() {
+                return outcome;
+            }
+            println!("again, as the hypervisor paused this machine: {line}");
+        }
+        self.run(line)
+    }
+
     /// Signals the process of the latest `start`.
     pub fn signal(&self, name: &str) {
         self.on("login", &format!("kill -{name} $(cat /tmp/latest)"));

@@ -55,7 +55,7 @@ impl<'a> Planner<'a> {
             &|planner| planner.pursue(&slow, &down),
             &|planner| planner.paced_trials(&slow),
             &|planner| planner.pursue(&lossy, &down),
-            &|planner| planner.low_but_excused(),
+            &|planner| planner.low_but_excused(&slow),
         ];
         steps.iter().map(|step| step(self)).find(|rounds| !rounds.is_empty()).unwrap_or_default()
     }
@@ -267,13 +267,14 @@ impl<'a> Planner<'a> {
     }
 
     /// A link that our own CPU held back beside others may show its rate alone.
-    fn low_but_excused(&self) -> Rounds {
+    fn low_but_excused(&self, slow: &Analysis) -> Rounds {
         let low = self
             .evidence
             .readings
             .iter()
             .filter(|(_, it)| it.low && it.symptom.is_none() && !it.settled);
-        self.alone(low.map(|(&link, _)| link), |_| Probe::Patient)
+        let unexplained = low.filter(|&(&link, it)| slow.explanations(it.plane, link).is_empty());
+        self.alone(unexplained.map(|(&link, _)| link), |_| Probe::Patient)
     }
 
     /// One for each cause that lets connections through but stalls their data.

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::Inquiry;
+use super::causes::Analysis;
 use super::evidence::Evidence;
 use super::findings::{Case, Charge};
 use super::reading::{Reading, Symptom};
@@ -130,12 +131,15 @@ impl Case<'_> {
     }
 
     fn limited_by_cpu(&self) -> Option<Finding> {
+        // A link of a slow host or group has its finding already.
+        let slow = Analysis::new(self.evidence, Symptom::Slow);
         // Over loopback the CPU is always the limit.
         let across =
             self.evidence.readings.iter().filter(|(_, it)| {
                 !matches!(it.plane, Plane::Inside(_, None)) || self.is_unproven(it)
             });
         let limited = across
+            .filter(|&(&link, it)| slow.explanations(it.plane, link).is_empty())
             .filter(|(_, it)| {
                 self.is_unproven(it) || it.measurement.is_some_and(|measured| measured.cpu_limited)
             })
