@@ -56,7 +56,10 @@ impl Measurement {
             (CpuLoad::Idle, _) => (received.rate, received.noisy, false),
             // Stalls count against a link only where they cannot have been our own.
             (CpuLoad::Contended { .. }, Some(rate)) => (rate, false, false),
-            (CpuLoad::Contended { .. }, None) => (received.rate, received.noisy, received.noisy),
+            // A pause is measured, so it excuses only as much as it explains.
+            (CpuLoad::Contended { percent_paused }, None) => {
+                (received.rate, received.noisy, received.noisy && percent_paused == 0)
+            }
             (CpuLoad::Saturated, _) => (received.rate, received.noisy, true),
         };
         Self {
@@ -118,6 +121,21 @@ impl Trial {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_short_pause_does_not_excuse_a_noisy_link() {
+        let cpu = CpuLoad::Contended { percent_paused: 3 };
+        let sent =
+            Sent { latency: Duration::ZERO, packets: Default::default(), transport: None, cpu };
+        let received = Received {
+            rate: Bandwidth(10),
+            between_stalls: None,
+            transport: None,
+            noisy: true,
+            cpu,
+        };
+        assert!(!Measurement::new(sent, received).cpu_limited);
+    }
 
     #[test]
     fn stalls_lower_a_rate_only_if_the_cpus_were_free() {
