@@ -5,8 +5,10 @@
 
 mod agent;
 mod backend;
+mod catalogue;
 mod cluster;
 mod commands;
+mod destination;
 mod diagnose;
 mod launch;
 mod probe;

@@ -3,7 +3,6 @@
 //! The file is one line of JSON. In shared memory a byte for each member follows, as a barrier.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -11,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use crate::destination::Destination;
 use crate::protocol::{CommId, Fault, FaultKind, Mailbox, Member};
 use crate::units::Seconds;
 
@@ -35,13 +35,8 @@ pub fn publish(mailbox: &Mailbox, id: CommId) -> Result<String, Fault> {
         let mut content = serde_json::to_vec(&Letter { nonce: mailbox.nonce, id })?;
         content.push(b'\n');
         content.resize(content.len() + mailbox.barrier.map_or(0, |(_, members)| members), 0);
-        // It gets its name only when whole, so no reader sees a part of it.
-        let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        draft.write_all(&content)?;
-        draft.as_file().sync_all()?;
-        draft.persist_noclobber(&path).map_err(io::Error::from)
+        Destination::new(&path).with_mode(0o600).replacing(false).write(&content)
     };
-    // The whole error names the draft, which would make each rank's a fault of its own.
     write().map_err(|error| {
         Fault::new(FaultKind::NotWritable, format!("{}: {}", mailbox.path, error.kind()))
     })?;

@@ -1,11 +1,14 @@
 //! The host's side: one agent, which describes the host and looks after its ranks.
 
 mod ascend;
+mod audit;
+mod bench;
 mod checks;
 mod counters;
 mod environment;
 mod facts;
 mod mailbox;
+mod npus;
 mod output;
 pub mod rank;
 mod supervisor;

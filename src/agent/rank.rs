@@ -9,7 +9,9 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 use std::time::Instant;
 
-use super::{checks, mailbox};
+use super::audit::Auditor;
+use super::bench::Bench;
+use super::{checks, mailbox, npus};
 use crate::backend::{self, Backend, Communicator, Device};
 use crate::protocol::{
     self, Answer, Fault, FromRank, Meeting, Membership, Reader, SCRATCH_VARIABLE, Step, ToRank,
@@ -58,6 +60,8 @@ type Joined = (Box<dyn Communicator>, Membership);
 
 #[derive(Default)]
 struct RankState {
+    auditor: Auditor,
+    bench: Bench,
     joined: HashMap<usize, Option<Joined>>,
     device: Option<Box<dyn Device>>,
     backend: Option<Box<dyn Backend>>,
@@ -110,6 +114,15 @@ impl RankState {
                 let (communicator, _) = ready(joined)?;
                 return communicator.receive_from_peer(sampling).map(Answer::Received);
             }
+            Step::Bench(order) => {
+                let (communicator, membership) = ready(joined)?;
+                return self
+                    .bench
+                    .obey(communicator.as_mut(), membership, order)
+                    .map(Answer::Bench);
+            }
+            Step::Npus(order) => return npus::obey(order).map(Answer::Npus),
+            Step::Audit(order) => return self.auditor.obey(order).map(Box::new).map(Answer::Audit),
             Step::Destroy => joined.take().map_or(Ok(()), |(joined, _)| joined.destroy())?,
         }
         Ok(Answer::Done)

@@ -3,9 +3,9 @@
 mod accelerator;
 mod collective;
 mod ffi;
-mod hccl;
-mod host;
-mod nccl;
+pub mod hccl;
+pub mod host;
+pub mod nccl;
 pub mod payload;
 mod sampler;
 mod tcp;

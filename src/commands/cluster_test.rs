@@ -15,20 +15,15 @@ use crate::diagnose::plan::Pattern;
 use crate::diagnose::{Heading, conclude};
 use crate::launch::{Clock, Halt, Launcher, password};
 use crate::probe::{LinkTest, Session, Test};
-use crate::report::{Severity, Verdict};
 use crate::units::HostId;
 
 #[derive(Args)]
 pub struct TestArguments {
     #[command(flatten)]
-    cluster: ClusterOptions,
+    pub(super) cluster: ClusterOptions,
 
     #[command(flatten)]
-    output: OutputOptions,
-
-    /// Exit with 1 on a warning too
-    #[arg(long, help_heading = "Output")]
-    strict: bool,
+    pub(super) output: OutputOptions,
 
     /// Write the hosts that passed to a host file
     #[arg(long, value_name = "FILE", help_heading = "Output")]
@@ -54,7 +49,7 @@ impl TestArguments {
                 InputError::new("--rendezvous-path", "it goes with --rendezvous file").into()
             );
         }
-        self.run("init-check", &request, &Test::Handshake(options))
+        self.run("init-check", &request, |session| session.test(&Test::Handshake(options)))
     }
 
     pub(super) fn test_links(
@@ -73,44 +68,51 @@ impl TestArguments {
         };
         let suspect = options.suspect.as_ref().map(find).transpose()?;
         let test = LinkTest { pattern, suspect, duration: options.duration.unwrap_or_default() };
-        self.run(command, &request, &Test::Links(test))
+        self.run(command, &request, |session| session.test(&Test::Links(test)))
     }
 
-    fn run(&self, command: &'static str, request: &Request, test: &Test) -> Result<Status, Error> {
+    pub(super) fn run(
+        &self,
+        command: &'static str,
+        request: &Request,
+        work: impl FnOnce(&mut Session) -> Result<(), Halt>,
+    ) -> Result<Status, Error> {
         request.doubts.iter().for_each(|doubt| tell_user("warning", doubt));
         if self.dry_run {
             return self.output.print_targets(&request.targets).map(|()| Status::Clean);
         }
+        let output = self.output.prepare()?;
         let good_hosts = self.good_hosts.as_deref().map(GoodHosts::prepare).transpose()?;
-        let password = password::obtain(self.cluster.ask_pass).map_err(|error| {
-            Error::Io("ask for a password (with no terminal, set COMMDIAG_SSH_PASSWORD)", error)
-        })?;
-        let launcher = Launcher::new(request, password)?;
+        let (launcher, clock) = launcher(&self.cluster, request)?;
 
         let (started_at, began) = (SystemTime::now(), Instant::now());
-        let clock = Clock::start().map_err(|error| Error::Io("handle signals", error))?;
-        let (record, halt) = Session::run(request, launcher, clock, test);
+        let (record, outcome) = Session::run(request, launcher, clock, work);
+        let halt = outcome.err();
         let cut_short = halt.map(|halt| match halt {
             Halt::Interrupted => "was interrupted",
             Halt::Suspended => "was suspended for so long that its agents left",
         });
         let (took, shares_device) = (began.elapsed(), request.share_device);
-        let report =
+        let mut report =
             conclude(record, Heading { command, started_at, took, shares_device, cut_short });
-        self.output.print_report(&report)?;
+        let status = output.deliver(&mut report, None)?;
         // An unfinished run must not replace a good list with a short one.
         good_hosts
             .filter(|_| halt.is_none())
             .map(|file| file.write(&request.targets, &report.good_hosts))
             .transpose()?;
-
-        let warned = report.findings.iter().any(|finding| finding.severity == Severity::Warning);
-        Ok(match report.verdict {
-            _ if halt == Some(Halt::Interrupted) => Status::Interrupted,
-            Verdict::Fail => Status::Fault,
-            Verdict::Incomplete => Status::CouldNotDo,
-            Verdict::Pass if self.strict && warned => Status::Fault,
-            Verdict::Pass => Status::Clean,
-        })
+        Ok(if halt == Some(Halt::Interrupted) { Status::Interrupted } else { status })
     }
+}
+
+/// What a session needs to start. From here on, signals are handled.
+pub(super) fn launcher(
+    flags: &ClusterOptions,
+    request: &Request,
+) -> Result<(Launcher, Clock), Error> {
+    let password = password::obtain(flags.ask_pass).map_err(|error| {
+        Error::Io("ask for a password (with no terminal, set COMMDIAG_SSH_PASSWORD)", error)
+    })?;
+    let launcher = Launcher::new(request, password)?;
+    Ok((launcher, Clock::start().map_err(|error| Error::Io("handle signals", error))?))
 }

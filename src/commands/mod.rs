@@ -1,8 +1,13 @@
 //! The command line: arguments in, report and exit status out.
 
+mod bench;
 mod cluster_test;
+mod explain;
 mod good_hosts;
 mod output;
+mod preflight;
+mod rank_table;
+mod report;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -71,8 +76,20 @@ Examples:
         mesh: MeshOptions,
     },
 
+    RankTable(rank_table::Arguments),
+
+    Explain(explain::Arguments),
+
+    Preflight(preflight::Arguments),
+
+    Bench(bench::Arguments),
+
+    Report(report::Arguments),
+
     #[command(hide = true)]
-    Agent { folder: Option<PathBuf> },
+    Agent {
+        folder: Option<PathBuf>,
+    },
 
     #[command(hide = true)]
     Rank,
@@ -107,6 +124,11 @@ pub fn run() -> ExitCode {
                 &links,
                 Pattern::Mesh { peers: peers.map(usize::from), seed, cross_rail },
             ),
+        Command::RankTable(arguments) => arguments.run(),
+        Command::Explain(arguments) => arguments.run(),
+        Command::Preflight(arguments) => arguments.run(),
+        Command::Bench(arguments) => arguments.run(),
+        Command::Report(arguments) => arguments.run(),
         Command::Agent { folder } => {
             // Back to where the login started, from the cache that the agent was run in.
             folder.map(std::env::set_current_dir);

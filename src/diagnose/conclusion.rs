@@ -7,11 +7,11 @@ use itertools::Itertools;
 
 use super::record::{HostRecord, RankRecord};
 use super::trouble::{self, Trouble};
-use super::{Record, counters, hardware, hosts, ranks};
+use super::{Record, bench, counters, hardware, hosts, preflight, ranks};
 use crate::protocol::{BackendKind, Phase};
 use crate::report::{
-    Action, Blame, BlameKind, Bootstrap, Code, Finding, HostReport, RankReport, Report, SCHEMA,
-    Severity, Status, Verdict,
+    Action, Blame, BlameKind, Bootstrap, Code, Finding, HostReport, RankReport, Report, Severity,
+    Status, Verdict,
 };
 use crate::units::{HostId, Rank};
 
@@ -56,29 +56,27 @@ pub fn conclude(record: Record, heading: Heading) -> Report {
     let names = |wanted: &dyn Fn(&HostReport) -> bool| {
         hosts.iter().filter(|host| wanted(host)).map(|host| host.name.clone()).collect()
     };
+    let (sweep, results) = bench::results(&record);
     Report {
-        schema: SCHEMA,
-        command: heading.command,
-        backend: record.backend,
-        verdict,
+        backend: Some(record.backend),
         scope: match record.backend {
             BackendKind::Tcp => Some("This covers host TCP only, not accelerators or their fabric."),
             _ => heading.shares_device.then_some(
                 "The ranks share one GPU: this covers the software stack only, and no rate is judged.",
             ),
-        },
+        }.map(str::to_owned),
         interrupted: heading.cut_short.is_some(),
-        version: env!("CARGO_PKG_VERSION"),
-        started_at: humantime::format_rfc3339_seconds(heading.started_at).to_string(),
         seconds: heading.took.into(),
         drain_hosts: names(&|host| drained.contains(&host.name)),
         good_hosts: names(&|host| host.status == Status::Ok && !involved.contains(&host.name)),
-        findings,
+        drift: preflight::drift(&record),
         hosts,
         ranks,
         communicators: record.communicators,
         links: record.links.links,
-        results: [],
+        results,
+        sweep,
+        ..Report::of_findings(heading.command, heading.started_at, verdict, findings)
     }
 }
 
@@ -101,6 +99,7 @@ fn findings(record: &Record, heading: &Heading) -> Vec<Finding> {
         .chain(caveats);
     let mut findings = trouble::findings(record, troubles.collect());
     findings.extend(record.bootstrap_findings.iter().cloned());
+    findings.extend(preflight::findings(record));
     // A link comes last, since the finding on one of its ends may account for it.
     let (links, others): (Vec<_>, Vec<_>) =
         record.links.findings(record).into_iter().partition(|it| it.blame.kind == BlameKind::Link);
@@ -114,6 +113,7 @@ fn findings(record: &Record, heading: &Heading) -> Vec<Finding> {
         }
     }
     findings.extend(ranks::findings(record));
+    findings.extend(bench::findings(record));
     counters::add_to(&mut findings, record);
     findings.extend(gaps(record, heading));
     findings
@@ -230,7 +230,13 @@ fn host_reports(record: &Record, blamed: &[&Blame], ranks: &[RankReport]) -> Vec
             interface: host.interface_with(address).map(|it| it.name.clone()),
             address,
         });
-        HostReport { name, status, launcher: host.launcher, bootstrap, environment }
+        HostReport {
+            name,
+            status,
+            launcher: host.launcher.map(str::to_owned),
+            bootstrap,
+            environment,
+        }
     };
     (0..).map(HostId).zip(&record.hosts).map(report).collect()
 }

@@ -1,14 +1,18 @@
 //! From facts and measurements to plans and findings. Nothing here does any I/O.
 
+pub mod baseline;
+pub mod bench;
 pub mod bootstrap;
 mod conclusion;
 mod counters;
 mod hardware;
 mod hosts;
 mod links;
+pub mod logs;
 mod naming;
 mod placement;
 pub mod plan;
+pub mod preflight;
 mod ranks;
 mod record;
 mod topology;

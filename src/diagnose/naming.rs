@@ -80,6 +80,7 @@ impl Record {
                     || ranks.len() < self.ranks_on(self.ranks[first.0].host).count())
         };
         Blame {
+            place: None,
             kind: if ranks.first().is_some_and(is_some_devices) {
                 BlameKind::Device
             } else {

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::LinkResults;
+use super::bench::Timings;
+use super::preflight::Audit;
 use super::topology::Topology;
 use super::trouble::HostTrouble;
 use crate::cluster::{HostFailure, Target};
@@ -27,6 +29,8 @@ pub struct Record {
     pub peerless: Vec<Rank>,
     pub breakdowns: Vec<Breakdown>,
     pub links: LinkResults,
+    pub audit: Audit,
+    pub timings: Timings,
     pub communicators: Vec<CommunicatorReport>,
     /// From the test of the addresses that the library chose for its bootstrap.
     pub bootstrap_findings: Vec<Finding>,
@@ -145,6 +149,8 @@ impl Record {
             peerless: Vec::new(),
             breakdowns: Vec::new(),
             links: LinkResults::default(),
+            audit: Audit::default(),
+            timings: Timings::default(),
             communicators: Vec::new(),
             bootstrap_findings: Vec::new(),
             undone: Vec::new(),
@@ -159,12 +165,12 @@ impl Record {
 
     /// Back to where the ranks had just been placed.
     pub fn forget_test(&mut self) {
-        let Self { backend, hosts, mut ranks, topology, troubles, .. } =
+        let Self { backend, hosts, mut ranks, topology, troubles, audit, .. } =
             std::mem::replace(self, Self::new(&[]));
         for rank in topology.seats.keys() {
             ranks[rank.0] = RankRecord::new(ranks[rank.0].host, Phase::Device);
         }
-        *self = Self { backend, hosts, ranks, topology, troubles, ..Self::new(&[]) };
+        *self = Self { backend, hosts, ranks, topology, troubles, audit, ..Self::new(&[]) };
     }
 
     /// Whether neither the rank nor its host has failed.

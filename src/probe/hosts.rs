@@ -4,8 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use itertools::Itertools;
-
 use super::Session;
 use super::deadlines::Deadlines;
 use super::session::News;
@@ -15,7 +13,7 @@ use crate::protocol::{Answer, BackendKind, Phase, ScriptFailure, Step, ToAgent};
 use crate::units::{HostId, Rank, Seconds};
 
 impl Session<'_> {
-    fn hosts(&self) -> impl Iterator<Item = HostId> + use<> {
+    pub(super) fn hosts(&self) -> impl Iterator<Item = HostId> + use<> {
         (0..self.record.hosts.len()).map(HostId)
     }
 
@@ -61,13 +59,17 @@ impl Session<'_> {
         Step::Load { backend: self.backend, library }
     }
 
-    /// Has one process on each host ask the library about its devices. Until the real ranks are
-    /// placed, those processes stand in the record as one rank for each host.
+    /// Until the real ranks are placed, one process on each host stands in the record as the rank
+    /// with the host's number. Returns the hosts that can run theirs.
+    pub(super) fn seat_one_per_host(&mut self) -> Vec<HostId> {
+        self.record.ranks = self.hosts().map(|host| RankRecord::new(host, Phase::Start)).collect();
+        self.hosts().filter(|host| self.record.hosts[host.0].usable().is_some()).collect()
+    }
+
+    /// Has one process on each host ask the library about its devices.
     pub(super) fn survey(&mut self) -> Result<(), Halt> {
         self.progress.begin("finding devices", 1);
-        self.record.ranks = self.hosts().map(|host| RankRecord::new(host, Phase::Start)).collect();
-        let hosts =
-            self.hosts().filter(|host| self.record.hosts[host.0].usable().is_some()).collect_vec();
+        let hosts = self.seat_one_per_host();
         self.ask_surveyors(&hosts, Self::load_step)?;
         // HCCL makes an id only on an open device.
         if self.backend == BackendKind::Nccl {

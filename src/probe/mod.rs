@@ -1,17 +1,21 @@
 //! Drives the ranks through a test, on any backend, and records what happens.
 
+mod bench;
 mod deadlines;
 mod handshake;
 mod hosts;
 mod jobs;
 mod links;
+mod npus;
 mod post_mortem;
+mod preflight;
 mod progress;
 mod rendezvous;
 mod session;
 
 use std::time::Duration;
 
+pub use bench::BenchTest;
 pub use session::Session;
 
 use crate::cluster::HandshakeOptions;
@@ -21,6 +25,7 @@ use crate::units::HostId;
 pub enum Test<'a> {
     Handshake(&'a HandshakeOptions),
     Links(LinkTest),
+    Bench(BenchTest),
 }
 
 pub struct LinkTest {

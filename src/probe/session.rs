@@ -37,13 +37,13 @@ pub(super) enum News {
 }
 
 impl<'a> Session<'a> {
-    /// Runs `test`, and ends every process that it started, however it ends.
-    pub fn run(
+    /// Does `work`, and ends every process that it started, however it ends.
+    pub fn run<T>(
         request: &'a Request,
         launcher: Launcher,
         clock: Clock,
-        test: &Test,
-    ) -> (Record, Option<Halt>) {
+        work: impl FnOnce(&mut Self) -> Result<T, Halt>,
+    ) -> (Record, Result<T, Halt>) {
         let hosts = request.targets.iter().map(|target| target.host.clone()).collect();
         let mut session = Self {
             request,
@@ -57,12 +57,12 @@ impl<'a> Session<'a> {
             dying: HashMap::new(),
             free_at: HashMap::new(),
         };
-        let outcome = session.test(test);
+        let outcome = work(&mut session);
         session.fleet.disband();
-        (session.record, outcome.err())
+        (session.record, outcome)
     }
 
-    fn test(&mut self, test: &Test) -> Result<(), Halt> {
+    pub fn test(&mut self, test: &Test) -> Result<(), Halt> {
         let mut ready = self.connect();
         diagnose::choose_backend(&mut self.record, self.request);
         self.backend = self.record.backend;
@@ -91,6 +91,7 @@ impl<'a> Session<'a> {
         match test {
             Test::Handshake(options) => self.check_init(options),
             Test::Links(links) => self.test_links(links),
+            Test::Bench(bench) => self.bench(bench),
         }
     }
 

@@ -1,8 +1,11 @@
 //! The messages between controller, agent and rank, and how they are framed.
 
+pub mod audit;
+pub mod bench;
 mod device;
 mod facts;
 mod frame;
+pub mod npus;
 mod rank;
 
 use std::fmt;

@@ -4,9 +4,10 @@ use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Inventory, Library, Transport};
+use super::{Inventory, Library, Transport, audit, bench, npus};
 use crate::units::Bandwidth;
 
 /// Names a private folder of the rank's own, which its agent removes.
@@ -55,6 +56,10 @@ pub enum Step {
     Send(Sampling),
     Receive(Sampling),
     FindLargestPacket,
+    Bench(bench::Order),
+    /// These two need no library and open no device.
+    Npus(npus::Order),
+    Audit(audit::Order),
     Destroy,
 }
 
@@ -62,11 +67,13 @@ impl Step {
     pub fn phase(&self) -> Phase {
         match self {
             Self::Load { .. } => Phase::Load,
-            Self::Discover | Self::Open(_) => Phase::Device,
+            Self::Discover | Self::Open(_) | Self::Npus(_) | Self::Audit(_) => Phase::Device,
             Self::CreateId | Self::Publish(..) | Self::Fetch(_) => Phase::Rendezvous,
             Self::Join(_) => Phase::Init,
             Self::Verify { .. } => Phase::FirstTransfer,
-            Self::Send(_) | Self::Receive(_) | Self::FindLargestPacket => Phase::Measure,
+            Self::Send(_) | Self::Receive(_) | Self::FindLargestPacket | Self::Bench(_) => {
+                Phase::Measure
+            }
             Self::Destroy => Phase::Destroy,
         }
     }
@@ -92,9 +99,14 @@ pub enum Answer {
     },
     Sent(Sent),
     Received(Received),
+    Bench(bench::Reply),
+    Npus(npus::Reply),
+    Audit(Box<audit::Reply>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
     Connect,
@@ -126,7 +138,7 @@ impl fmt::Display for Phase {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum BackendKind {
     Tcp,

@@ -1,12 +1,14 @@
 //! One cause: what is wrong, who is to blame, and what to do.
 
 use itertools::Itertools;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::Part;
+pub use crate::catalogue::Code;
 use crate::units::Rank;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub code: Code,
     pub severity: Severity,
@@ -32,48 +34,9 @@ impl Finding {
     }
 }
 
-/// In the order that they are listed: the likelier a root cause, the sooner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Code {
-    SshLaunchFailure,
-    AgentCannotRun,
-    RemoteEnvMissing,
-    LibraryNotFound,
-    LibraryVersionMismatch,
-    NoDevice,
-    StaleProcessHoldsDevice,
-    IfnameNotFound,
-    HostIdentityConfusion,
-    WrongSocketInterface,
-    RankDied,
-    RankStalled,
-    RankFailed,
-    FirewallBlocksEphemeralPorts,
-    MtuMismatch,
-    NpuNetworkDown,
-    Unreachable,
-    LinkFlap,
-    CorruptData,
-    PacketLoss,
-    RdmaUnusableTcpFallback,
-    GpudirectRdmaOff,
-    DegradedLinkSlowNode,
-    Slow,
-    CrossRailUnreachable,
-    FabricPathCollision,
-    RendezvousIncomplete,
-    NotTested,
-    MeasurementLimited,
-}
-
-impl Code {
-    pub fn name(self) -> String {
-        serde_json::to_string(&self).unwrap_or_default().replace('"', "")
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
@@ -81,7 +44,7 @@ pub enum Severity {
     Note,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     /// The fault is in this host's hardware.
@@ -90,20 +53,30 @@ pub enum Action {
     Inspect,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Blame {
     pub kind: BlameKind,
     /// For a link: from, to.
     pub hosts: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub direction: Option<Direction>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ranks: Vec<Rank>,
     #[serde(flatten)]
     pub part: Part,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+/// A position in a rank table or a log. Lines and columns count from 1.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Place {
+    pub file: String,
+    pub line: Option<usize>,
+    pub column: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum BlameKind {
     Host,
@@ -111,13 +84,15 @@ pub enum BlameKind {
     Link,
     /// The hosts on the smaller side of a split.
     Group,
-    /// The hosts that cannot see it.
+    /// The file at `place`, or one that `hosts` cannot see.
     File,
     #[default]
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     Send,

@@ -1,32 +1,40 @@
 //! The report that every test yields, and its renderers.
 
+mod drift;
 mod finding;
 pub mod json;
+pub mod nccl_tests;
+mod results;
 pub mod table;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::time::SystemTime;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
+pub use drift::*;
 pub use finding::*;
+pub use results::*;
 
 use crate::protocol::{BackendKind, Library, Medium, Phase, Setting};
 use crate::units::{Bandwidth, Rank, Seconds};
 
 pub const SCHEMA: u32 = 1;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub schema: u32,
-    pub command: &'static str,
-    pub backend: BackendKind,
+    pub command: String,
+    /// `None` for a command that only reads files.
+    pub backend: Option<BackendKind>,
     pub verdict: Verdict,
     /// What the verdict does and does not cover.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub scope: Option<&'static str>,
+    pub scope: Option<String>,
     pub interrupted: bool,
-    pub version: &'static str,
+    pub version: String,
     pub started_at: String,
     pub seconds: Seconds,
     pub findings: Vec<Finding>,
@@ -39,10 +47,45 @@ pub struct Report {
     pub communicators: Vec<CommunicatorReport>,
     pub links: Vec<LinkReport>,
     /// Part of the format for every command, though only a size sweep has any.
-    pub results: [(); 0],
+    pub results: Vec<SizeResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Sweep>,
+    pub drift: Vec<Drift>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+impl Report {
+    /// For a command that reads files and contacts no host.
+    pub fn of_findings(
+        command: &str,
+        began: SystemTime,
+        verdict: Verdict,
+        findings: Vec<Finding>,
+    ) -> Self {
+        Self {
+            schema: SCHEMA,
+            command: command.to_owned(),
+            backend: None,
+            verdict,
+            scope: None,
+            interrupted: false,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            started_at: humantime::format_rfc3339_seconds(began).to_string(),
+            seconds: began.elapsed().unwrap_or_default().into(),
+            findings,
+            drain_hosts: Vec::new(),
+            good_hosts: Vec::new(),
+            hosts: Vec::new(),
+            ranks: Vec::new(),
+            communicators: Vec::new(),
+            links: Vec::new(),
+            results: Vec::new(),
+            sweep: None,
+            drift: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Pass,
@@ -51,7 +94,9 @@ pub enum Verdict {
     Incomplete,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Failed,
@@ -74,25 +119,25 @@ impl Status {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct HostReport {
     pub name: String,
     pub status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub launcher: Option<&'static str>,
+    pub launcher: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bootstrap: Option<Bootstrap>,
     pub environment: Vec<Setting>,
 }
 
 /// Where a host's library chose to listen for its peers.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Bootstrap {
     pub interface: Option<String>,
     pub address: IpAddr,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RankReport {
     pub rank: Rank,
     pub host: String,
@@ -107,7 +152,7 @@ pub struct RankReport {
 }
 
 /// One that was formed, and that moved verified data.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CommunicatorReport {
     pub name: String,
     pub rendezvous: String,
@@ -116,7 +161,7 @@ pub struct CommunicatorReport {
 }
 
 /// What a repair ticket needs to know about a rank's hardware.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Part {
     /// The physical number.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -135,7 +180,7 @@ pub struct Part {
     pub address: Option<IpAddr>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LinkEnd {
     pub host: String,
     pub rank: Rank,
@@ -148,7 +193,7 @@ pub struct LinkEnd {
     pub medium: Option<Medium>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LinkReport {
     pub from: LinkEnd,
     pub to: LinkEnd,

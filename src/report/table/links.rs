@@ -11,6 +11,7 @@ use crate::text::count;
 use crate::units::median;
 
 pub fn render(report: &Report, page: &mut Page, all: bool) {
+    let Some(backend) = report.backend else { return };
     let links = report.links.iter().filter(|link| all || !link.extra).collect_vec();
     let by_ranks: HashMap<_, _> =
         links.iter().map(|link| ((link.from.rank, link.to.rank), *link)).collect();
@@ -42,7 +43,7 @@ pub fn render(report: &Report, page: &mut Page, all: bool) {
     };
     let rate = |link: &LinkReport| match link.bytes_per_second {
         Some(rate) => {
-            format!("{}{}", if link.noisy { "~" } else { "" }, report.backend.spell(rate))
+            format!("{}{}", if link.noisy { "~" } else { "" }, backend.spell(rate))
         }
         None => link.status.name().to_owned(),
     };
@@ -50,7 +51,7 @@ pub fn render(report: &Report, page: &mut Page, all: bool) {
     let path =
         |link: &LinkReport| link.from.transport.clone().unwrap_or_else(|| link.class.clone());
     let shows_path =
-        report.backend != BackendKind::Tcp || !links.iter().map(|link| &link.class).all_equal();
+        backend != BackendKind::Tcp || !links.iter().map(|link| &link.class).all_equal();
     let row = |pair @ (there, back): &(&LinkReport, Option<&LinkReport>)| {
         let latency = there.latency_seconds.or(back.and_then(|back| back.latency_seconds));
         vec![
@@ -72,7 +73,7 @@ pub fn render(report: &Report, page: &mut Page, all: bool) {
         page.paragraph("", "~ marks a rate that did not settle.");
     }
     if pairs.len() < total {
-        summary(report.backend, &links, page);
+        summary(backend, &links, page);
         page.paragraph(
             "",
             &format!("{} not listed; --all lists every link.", count(total - pairs.len(), "pair")),

@@ -1,9 +1,11 @@
 //! The report for people: verdict first, then findings, then the figures.
 
+mod drift;
 mod heat_map;
 mod links;
 mod page;
 mod ranks;
+mod results;
 
 use console::Style;
 use itertools::Itertools;
@@ -30,6 +32,8 @@ pub fn render(report: &Report, mut page: Page, all: bool) -> String {
         heat_map::render(report, &mut page);
     }
     links::render(report, &mut page, all);
+    results::render(report, &mut page, all);
+    drift::render(report, &mut page, all);
     environment(report, &mut page);
     if report.hosts.len() > 1 {
         page.gap();
@@ -68,11 +72,9 @@ fn verdict(report: &Report, page: &mut Page) {
         Verdict::Incomplete => ("INCOMPLETE", Style::new().yellow()),
     };
     let Report { command, backend, seconds, .. } = report;
-    page.headed(
-        word,
-        style,
-        &format!("{command} over {backend}: {hosts} and {tested} ok, in {seconds}"),
-    );
+    let Some(backend) = backend else { return page.headed(word, style, command) };
+    let tested = if report.ranks.is_empty() { hosts } else { format!("{hosts} and {tested}") };
+    page.headed(word, style, &format!("{command} over {backend}: {tested} ok, in {seconds}"));
     report.scope.iter().for_each(|scope| page.paragraph("", scope));
     let loaded = report.ranks.iter().filter_map(|rank| {
         let Library { path, version } = rank.library.as_ref()?;

@@ -1,0 +1,66 @@
+//! A file that is written whole or not at all.
+
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+pub struct Destination {
+    path: PathBuf,
+    /// Without one, the umask decides.
+    mode: Option<u32>,
+    may_replace: bool,
+}
+
+impl Destination {
+    pub fn new(path: &Path) -> Self {
+        // Through a link, it is the file behind it that is replaced.
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        Self { path, mode: None, may_replace: true }
+    }
+
+    pub fn with_mode(self, mode: u32) -> Self {
+        Self { mode: Some(mode), ..self }
+    }
+
+    pub fn replacing(self, may_replace: bool) -> Self {
+        Self { may_replace, ..self }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Refuses a path that cannot be written now, rather than after the work.
+    pub fn checked(self) -> io::Result<Self> {
+        match self.path.metadata() {
+            Ok(found) if !found.is_file() => Err(io::Error::other("not a regular file")),
+            Ok(_) if !self.may_replace => Err(io::ErrorKind::AlreadyExists.into()),
+            _ => self.draft().map(|_| self),
+        }
+    }
+
+    fn draft(&self) -> io::Result<NamedTempFile> {
+        let folder = self.path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let draft = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(self.mode.unwrap_or(0o666)))
+            .tempfile_in(folder.unwrap_or(Path::new(".")));
+        // The whole error names the draft, which means nothing to the user.
+        draft.map_err(|error| error.kind().into())
+    }
+
+    pub fn write(&self, content: &[u8]) -> io::Result<()> {
+        let draft = self.draft()?;
+        let mut file = draft.as_file();
+        self.mode.map(|mode| file.set_permissions(Permissions::from_mode(mode))).transpose()?;
+        file.write_all(content)?;
+        file.sync_all()?;
+        match self.may_replace {
+            true => draft.persist(&self.path)?,
+            false => draft.persist_noclobber(&self.path)?,
+        };
+        Ok(())
+    }
+}

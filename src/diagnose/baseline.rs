@@ -1,0 +1,1 @@
+//! What got slower, or changed, since an earlier run.

@@ -1,0 +1,1 @@
+//! From job logs to causes and culprits.

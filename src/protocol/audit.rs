@@ -1,0 +1,7 @@
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order {}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reply {}
