@@ -11,6 +11,7 @@ mod commands;
 mod destination;
 mod diagnose;
 mod launch;
+mod machine;
 mod probe;
 mod process;
 mod protocol;

@@ -1,11 +1,12 @@
 //! Child processes that cannot outlive their parent.
 
 use std::io;
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
+use nix::libc;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
@@ -35,13 +36,13 @@ pub fn raise_open_files_limit() {
     }
 }
 
-pub fn stdio(socket: &UnixStream) -> io::Result<Stdio> {
-    Ok(OwnedFd::from(socket.try_clone()?).into())
+pub fn stdio(socket: &impl AsFd) -> io::Result<Stdio> {
+    Ok(socket.as_fd().try_clone_to_owned()?.into())
 }
 
 /// A child in a session of its own, out of reach of Ctrl-C and of the terminal. Dropping this
 /// kills its process group; the kernel kills the child if the *thread* that spawned it ends.
-pub struct Tethered(pub Child);
+pub struct Tethered(pub Child, Option<Child>);
 
 impl Tethered {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
@@ -54,7 +55,17 @@ impl Tethered {
         };
         // SAFETY: the closure makes only async-signal-safe system calls and does not allocate.
         unsafe { command.pre_exec(tether) };
-        command.spawn().map(Self)
+        command.spawn().map(|child| Self(child, None))
+    }
+
+    /// For a child that has children. If this process is killed, the kernel kills only the child;
+    /// a watcher then sees its input close, and kills the rest of the group.
+    pub fn watch_group(&mut self) -> io::Result<()> {
+        let mut watcher = Command::new("/bin/sh");
+        watcher.args(["-c", r#"read -r _; kill -s KILL -- "-$0""#, &self.pid().to_string()]);
+        watcher.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        self.1 = Some(watcher.spawn()?);
+        Ok(())
     }
 
     pub fn pid(&self) -> Pid {
@@ -62,16 +73,38 @@ impl Tethered {
     }
 
     pub fn kill(&self) {
-        killpg(self.pid(), Signal::SIGKILL).ok();
+        self.signal(Signal::SIGKILL);
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        killpg(self.pid(), signal).ok();
     }
 
     /// How the child ended, if it has. It stays unreaped, so its id cannot pass to another process.
     pub fn ending(&self) -> Option<Exit> {
-        match self.peek(WaitPidFlag::WEXITED)? {
-            WaitStatus::Exited(_, status) => Some(Exit::Status(status)),
-            WaitStatus::Signaled(_, signal, _) => Some(Exit::Signal(signal as i32)),
-            _ => None,
+        // Not through nix, which has no name for a real-time signal and would hide such an end.
+        let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+        // SAFETY: all zeroes is a valid siginfo_t, and waitid writes only to it. Its pid and status
+        // fields are those of SIGCHLD, or stay zero.
+        let (pid, code, status) = unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            libc::waitid(libc::P_PID, self.0.id(), &mut info, flags);
+            (info.si_pid(), info.si_code, info.si_status())
+        };
+        (pid != 0).then_some(if code == libc::CLD_EXITED {
+            Exit::Status(status)
+        } else {
+            Exit::Signal(status)
+        })
+    }
+
+    /// Gives the child up to `limit` to end by itself.
+    pub fn await_ending(&self, limit: Duration) -> Option<Exit> {
+        let began = Instant::now();
+        while self.ending().is_none() && began.elapsed() < limit {
+            std::thread::sleep(Duration::from_millis(1));
         }
+        self.ending()
     }
 
     /// Kills the child unless it has ended already, and waits for it.
@@ -82,19 +115,16 @@ impl Tethered {
     }
 
     pub fn is_stopped(&self) -> bool {
-        let state = self.peek(WaitPidFlag::WSTOPPED);
-        matches!(state, Some(WaitStatus::Stopped(..)))
-    }
-
-    fn peek(&self, state: WaitPidFlag) -> Option<WaitStatus> {
-        let flags = state | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
-        waitid(Id::Pid(self.pid()), flags).ok()
+        let flags = WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+        matches!(waitid(Id::Pid(self.pid()), flags), Ok(WaitStatus::Stopped(..)))
     }
 }
 
 impl Drop for Tethered {
     fn drop(&mut self) {
         self.kill();
+        // Waiting closes the watcher's input. It must act before the group's id can be reused.
+        self.1.take().map(|mut watcher| watcher.wait());
         // Never blocks: a process stuck in a driver does not die when it is killed.
         self.0.try_wait().ok();
     }

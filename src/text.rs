@@ -52,7 +52,7 @@ pub fn number_ranges(numbers: impl IntoIterator<Item = usize>, width: usize) -> 
 pub struct Tail(VecDeque<String>);
 
 impl Tail {
-    const LINES: usize = 30;
+    pub const LINES: usize = 30;
     const LINE_LENGTH: usize = 400;
 
     pub fn push(&mut self, line: &[u8]) {

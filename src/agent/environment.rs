@@ -149,7 +149,7 @@ fn layer(
     }
     for Assignment { name, value, source } in assignments {
         record(name.as_ref(), value.as_ref(), source);
-        environment.insert(name.into(), value.into());
+        environment.insert(name.into(), value.as_ref().to_owned());
     }
     let listed = environment.get(OsStr::new(LIBRARY_PATH)).filter(|list| !list.is_empty());
     let listed: Vec<PathBuf> = listed.iter().flat_map(std::env::split_paths).collect();

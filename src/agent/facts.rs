@@ -25,7 +25,7 @@ pub fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap_or_default().trim().to_owned()
 }
 
-fn network_stack() -> String {
+pub fn network_stack() -> String {
     let namespace = fs::read_link("/proc/self/ns/net").unwrap_or_default();
     let name = read("/proc/sys/kernel/hostname");
     format!("{name} {} {}", read("/proc/sys/kernel/random/boot_id"), namespace.display())
@@ -38,7 +38,7 @@ fn reached_at() -> Option<IpAddr> {
     address.parse().ok().map(|address: IpAddr| address.to_canonical())
 }
 
-fn interfaces() -> Vec<Interface> {
+pub fn interfaces() -> Vec<Interface> {
     let mut interfaces: Vec<Interface> = Vec::new();
     for entry in nix::ifaddrs::getifaddrs().into_iter().flatten() {
         let known = interfaces.iter().position(|known| known.name == entry.interface_name);

@@ -6,10 +6,12 @@ mod bench;
 mod checks;
 mod counters;
 mod environment;
-mod facts;
+pub mod facts;
 mod mailbox;
+pub mod mpi;
 mod npus;
 mod output;
+mod programs;
 pub mod rank;
 mod supervisor;
 mod watchdog;
@@ -26,6 +28,7 @@ use crate::protocol::{
     ScriptFailure, ToAgent, ToRank,
 };
 use environment::Environment;
+use programs::Programs;
 use supervisor::Supervisor;
 use watchdog::Watchdog;
 
@@ -48,8 +51,10 @@ pub fn run() -> io::Result<()> {
     say(&FromAgent::Hello { version: protocol::VERSION })?;
 
     let ranks = Supervisor::new(events.clone());
-    let mut agent = Agent { ranks, events, script: None, published: Vec::new() };
+    let mut agent =
+        Agent { ranks, programs: Programs::default(), events, script: None, published: Vec::new() };
     let served = agent.serve(&inbox, &mut watchdog);
+    agent.programs.end_all();
     agent.ranks.end_all();
     agent.published.iter().for_each(|path| drop(std::fs::remove_file(path)));
     served.and_then(|()| say(&FromAgent::Leaving))
@@ -72,6 +77,7 @@ fn listen_to_controller(events: Sender<Event>) {
 struct Agent {
     events: Sender<Event>,
     ranks: Supervisor,
+    programs: Programs,
     /// Held so that a script that hangs is killed when the agent leaves.
     script: Option<Tethered>,
     /// Files that ranks left for their peers. A rank that is killed cannot remove its own.
@@ -104,9 +110,10 @@ impl Agent {
                 Ok(Event::RankHungUp(process)) => self.ranks.expect_end(process),
                 Err(_) => {}
             }
-            watchdog.feed()?;
+            let patience = self.programs.patience.unwrap_or(SILENCE_LIMIT);
+            watchdog.feed(patience)?;
             self.ranks.look().iter().try_for_each(say)?;
-            if heard.elapsed() > SILENCE_LIMIT {
+            if heard.elapsed() > patience {
                 return Ok(());
             }
             if spoke.elapsed() >= BEAT {
@@ -150,6 +157,7 @@ impl Agent {
                 self.ranks.tell(process, &message);
             }
             ToAgent::Kill(process) => self.ranks.kill(process),
+            ToAgent::Programs(order) => self.programs.obey(order, &self.ranks)?,
             ToAgent::Beat | ToAgent::Leave => {}
         }
         Ok(())

@@ -96,7 +96,7 @@ impl Supervisor {
     }
 
     /// A private folder for the library's log and the rank table.
-    fn scratch(&self) -> io::Result<TempDir> {
+    pub fn scratch(&self) -> io::Result<TempDir> {
         let within = |parent: &Path| {
             let folder = tempfile::Builder::new()
                 .prefix("commdiag-")

@@ -4,12 +4,13 @@
 //! there to end it. Its ranks die with it.
 
 use std::io;
+use std::time::Duration;
 
 use nix::sys::signal::{SigEvent, SigevNotify, Signal};
 use nix::sys::timer::{Expiration, Timer, TimerSetTimeFlags};
 use nix::time::ClockId;
 
-use crate::protocol::WATCHDOG;
+use crate::protocol::{SILENCE_LIMIT, watchdog};
 
 pub struct Watchdog(Timer);
 
@@ -17,11 +18,13 @@ impl Watchdog {
     pub fn start() -> io::Result<Self> {
         let kill = SigEvent::new(SigevNotify::SigevSignal { signal: Signal::SIGKILL, si_value: 0 });
         let mut watchdog = Self(Timer::new(ClockId::CLOCK_MONOTONIC, kill)?);
-        watchdog.feed()?;
+        watchdog.feed(SILENCE_LIMIT)?;
         Ok(watchdog)
     }
 
-    pub fn feed(&mut self) -> io::Result<()> {
-        Ok(self.0.set(Expiration::OneShot(WATCHDOG.into()), TimerSetTimeFlags::empty())?)
+    pub fn feed(&mut self, silence_limit: Duration) -> io::Result<()> {
+        Ok(self
+            .0
+            .set(Expiration::OneShot(watchdog(silence_limit).into()), TimerSetTimeFlags::empty())?)
     }
 }

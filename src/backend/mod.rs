@@ -5,6 +5,7 @@ mod collective;
 mod ffi;
 pub mod hccl;
 pub mod host;
+pub mod mpi;
 pub mod nccl;
 pub mod payload;
 mod sampler;

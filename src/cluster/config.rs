@@ -27,6 +27,10 @@ pub struct Config {
     pub exclude: Option<List<Hosts>>,
     pub backend: Option<BackendChoice>,
     pub launcher: Option<LauncherChoice>,
+    #[serde(alias = "launch-command")]
+    pub launch_command: Option<LaunchCommand>,
+    #[serde(alias = "remote-prefix")]
+    pub remote_prefix: Option<Prefix>,
     pub timeout: Option<Timeout>,
     pub ip: Option<Ip>,
     pub streams: Option<Streams>,
@@ -130,6 +134,8 @@ checked! {
     Rate(Bandwidth) = limits::parse_bandwidth;
     Latency(Duration) = limits::parse_latency;
     Devices(options::Devices) = options::parse_devices;
+    LaunchCommand(options::Words) = options::parse_launch_command;
+    Prefix(options::Words) = options::parse_words;
     User(String) = super::check_user;
     Port(u16) = super::parse_port;
     Ranks(usize) = super::parse_ranks;

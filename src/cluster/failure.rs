@@ -29,6 +29,13 @@ pub enum Reason {
     /// The built-in client lacks what this host needs.
     NeedsSystemSsh,
     SshFailed,
+    /// srun or the launch command ended, or stayed silent, before a shell answered.
+    LauncherFailed {
+        program: String,
+        hung: bool,
+    },
+    /// The host was reached, but no shell answered behind the remote prefix.
+    PrefixFailed,
     ShellHung,
     ShellFailed,
     UploadStalled,
@@ -51,6 +58,19 @@ pub enum Reason {
     AgentDied(Option<Exit>),
     AgentFroze,
     WentSilent(Duration),
+}
+
+/// The processes that someone else should have started, and that never reached rank 0.
+#[derive(Clone, Debug)]
+pub struct Absence {
+    /// As their launcher numbers them.
+    pub ranks: Vec<usize>,
+    /// Those from which none came, where the launcher lists its hosts.
+    pub hosts: Vec<String>,
+    pub waited: Duration,
+    pub port: u16,
+    /// Why they could not meet through MPI.
+    pub mpi_failure: Option<String>,
 }
 
 impl Reason {

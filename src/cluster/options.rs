@@ -1,22 +1,37 @@
 //! The flags that say what to test and how to reach it, and the checks on their values.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{MAX_RANKS_PER_HOST, check_user, hostlist, parse_port, parse_ranks};
-use crate::protocol::BackendKind;
+use super::job::{Venue, parse_venue};
+use super::{Host, MAX_RANKS_PER_HOST, check_user, hostlist, parse_port, parse_ranks};
+use crate::protocol::{BackendKind, Bytes};
 use crate::text::excerpt;
 
 /// Physical numbers, as nvidia-smi and npu-smi show them.
 pub type Devices = Vec<usize>;
 
+const HOST: &str = "{host}";
+
+/// A command and its first arguments.
+#[derive(Clone, Debug)]
+pub struct Words(Vec<String>);
+
+impl Words {
+    pub fn for_host(&self, host: &Host) -> Vec<String> {
+        self.0.iter().map(|word| word.replace(HOST, &host.name)).collect()
+    }
+}
+
 #[derive(Args, Debug)]
 pub struct ClusterOptions {
-    /// Hosts in rank order: a,b or node[01-16] or user@host or host:RANKS [default: this machine]
+    /// Hosts in rank order: a,b or node[01-16] or user@host or host:RANKS [default: the Slurm or PBS allocation, else this machine]
     #[arg(short = 'H', long, value_name = "SPEC", help_heading = "Hosts")]
     pub hosts: Vec<String>,
 
@@ -75,8 +90,8 @@ pub struct ClusterOptions {
     pub ranks_per_host: Option<usize>,
 
     /// Set a variable for the ranks; NAME alone passes on its value here
-    #[arg(short = 'x', long, value_name = "NAME=VALUE", value_parser = parse_assignment, help_heading = "Ranks")]
-    pub env: Vec<(String, String)>,
+    #[arg(short = 'x', long, value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(parse_assignment), help_heading = "Ranks")]
+    pub env: Vec<(String, Bytes)>,
 
     /// Script to source on each host before its ranks start
     #[arg(long, value_name = "FILE", help_heading = "Ranks")]
@@ -87,8 +102,25 @@ pub struct ClusterOptions {
     pub timeout: Option<Duration>,
 
     /// How to reach the hosts [default: auto]
-    #[arg(long, help_heading = "SSH")]
+    #[arg(long, help_heading = "Launcher")]
     pub launcher: Option<LauncherChoice>,
+
+    /// Reach each host through this command instead of SSH: 'kubectl exec -i {host} --'
+    #[arg(long, value_name = "COMMAND", value_parser = parse_launch_command, help_heading = "Launcher")]
+    pub launch_command: Option<Words>,
+
+    /// On each host, run behind this command, such as into a container: 'docker exec -i train'
+    #[arg(long, value_name = "COMMAND", value_parser = parse_words, help_heading = "Launcher")]
+    pub remote_prefix: Option<Words>,
+
+    /// Where processes that mpirun, srun or the like started find rank 0: its HOST[:PORT], the
+    /// path of a folder that all share, or mpi [default: by the launcher]
+    #[arg(long, value_name = "PLACE", value_parser = parse_venue, help_heading = "Launcher")]
+    pub meet: Option<Venue>,
+
+    /// The hosts of such processes, once they have met.
+    #[arg(skip)]
+    pub gathered: Vec<Host>,
 
     /// User for hosts that name none [default: from ~/.ssh/config, else you]
     #[arg(long, value_name = "USER", value_parser = check_user, help_heading = "SSH")]
@@ -107,7 +139,7 @@ pub struct ClusterOptions {
     pub accept_new_host_keys: bool,
 
     /// A commdiag binary for hosts with another CPU type or an older glibc; one for each CPU type
-    #[arg(long, value_name = "PATH", help_heading = "SSH")]
+    #[arg(long, value_name = "PATH", help_heading = "Launcher")]
     pub agent: Vec<PathBuf>,
 }
 
@@ -139,13 +171,19 @@ impl BackendChoice {
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LauncherChoice {
-    /// The built-in client, or the system's ssh for a host that needs it
+    /// srun inside a Slurm job; else the built-in SSH client, or the system's where a host needs it
     #[default]
     Auto,
     /// The built-in client only
     Ssh2,
     /// The system's ssh only
     Ssh,
+    /// A Slurm job step on each host
+    Srun,
+    /// The command that --launch-command gives
+    Command,
+    /// None: mpirun, srun, torchrun or Kubernetes has started one commdiag for each rank
+    External,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -173,14 +211,27 @@ pub fn check_variable(name: &str) -> Result<String, String> {
     }
 }
 
-fn parse_assignment(text: &str) -> Result<(String, String), String> {
-    match text.split_once('=') {
-        Some((name, value)) => Ok((check_variable(name)?, value.to_owned())),
-        None => {
-            let name = check_variable(text)?;
-            let value = std::env::var(&name).map_err(|error| format!("{name}: {error}"))?;
-            Ok((name, value))
-        }
+fn parse_assignment(text: OsString) -> Result<(String, Bytes), String> {
+    let mut parts = text.as_encoded_bytes().splitn(2, |&byte| byte == b'=');
+    let name = check_variable(&String::from_utf8_lossy(parts.next().unwrap_or_default()))?;
+    let value = parts.next().map(|value| Bytes(value.to_vec()));
+    let value = value.or_else(|| std::env::var_os(&name).map(Bytes::from));
+    Ok((name.clone(), value.ok_or(format!("{name} is not set here"))?))
+}
+
+/// Split as a shell would, but never given to one.
+pub fn parse_words(text: &str) -> Result<Words, String> {
+    match shlex::split(text).filter(|_| !text.contains('\0')) {
+        None => Err("a quote is not closed".to_owned()),
+        Some(words) if words.is_empty() => Err("the command is empty".to_owned()),
+        Some(words) => Ok(Words(words)),
+    }
+}
+
+pub fn parse_launch_command(text: &str) -> Result<Words, String> {
+    match text.contains(HOST) {
+        true => parse_words(text),
+        false => Err(format!("it must have {HOST} where the host's name goes")),
     }
 }
 

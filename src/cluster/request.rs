@@ -1,6 +1,7 @@
 //! Resolves flags, config and defaults, once, into what a run is asked to do.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use super::config::{Config, Entry, Interfaces, List, Variables};
 use super::options::Devices;
 use super::{
     ClusterOptions, Host, HostList, InputError, IpVersion, LauncherChoice, Limits, LinkOptions,
-    hostfile, hostlist,
+    Words, allocation, hostfile, hostlist,
 };
 use crate::protocol::{Assignment, BackendKind, Preparation, Source};
 use crate::rank_table::{RankTable, Server};
@@ -25,6 +26,9 @@ pub struct Request {
     /// `None` leaves it to the devices.
     pub backend: Option<BackendKind>,
     pub launcher: LauncherChoice,
+    /// Set if, and only if, the launcher is `Command`.
+    pub launch_command: Option<Words>,
+    pub remote_prefix: Option<Words>,
     pub timeout: Option<Duration>,
     pub ip: Option<IpVersion>,
     pub streams: usize,
@@ -104,11 +108,17 @@ impl Request {
             let cause = "it judges no rate, so it cannot hold links to a bandwidth or latency";
             return Err(InputError::new("--share-device", cause));
         }
+        let (launcher, launch_command) = choose_launcher(flags, &config)?;
         let agents = items(&config.agent).iter().map(|path| folder.join(path));
         Ok(Self {
             targets,
             backend,
-            launcher: flags.launcher.or(config.launcher).unwrap_or_default(),
+            launcher,
+            launch_command,
+            remote_prefix: flags
+                .remote_prefix
+                .clone()
+                .or(config.remote_prefix.as_ref().map(|it| it.0.clone())),
             timeout: flags.timeout.or(config.timeout.as_ref().map(|timeout| timeout.0)),
             ip: flags.ip.or(config.ip.as_ref().map(|ip| ip.0)),
             streams: links.streams.or(config.streams.as_ref().map(|n| n.0)).unwrap_or(1),
@@ -124,6 +134,39 @@ impl Request {
     }
 }
 
+/// A launch command is enough to choose its launcher.
+fn choose_launcher(
+    flags: &ClusterOptions,
+    config: &Config,
+) -> Result<(LauncherChoice, Option<Words>), InputError> {
+    let configured = config.launch_command.as_ref().map(|it| &it.0);
+    let implied = |command: Option<&Words>| command.map(|_| LauncherChoice::Command);
+    let choice = flags.launcher.or(implied(flags.launch_command.as_ref()));
+    let choice = choice.or(config.launcher).or(implied(configured)).unwrap_or_default();
+    match (choice, flags.launch_command.as_ref().or(configured)) {
+        (LauncherChoice::Command, Some(command)) => Ok((choice, Some(command.clone()))),
+        (LauncherChoice::Command, None) => {
+            Err(InputError::new("--launcher command", "give the command with --launch-command"))
+        }
+        _ if flags.launch_command.is_some() => {
+            Err(InputError::new("--launch-command", "it goes with --launcher command"))
+        }
+        _ => Ok((choice, None)),
+    }
+}
+
+/// Whether the user named hosts, and their launcher and timeout: what is needed before the hosts
+/// are known. A config's `hosts` may only hold settings, and does not count.
+pub(super) fn own_choices(
+    flags: &ClusterOptions,
+) -> Result<(bool, LauncherChoice, Option<Duration>), InputError> {
+    let config = flags.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+    let files = [&flags.hostfile, &flags.rank_table, &config.hostfile, &config.rank_table];
+    let names_hosts = !flags.hosts.is_empty() || files.iter().any(|file| file.is_some());
+    let timeout = flags.timeout.or(config.timeout.as_ref().map(|timeout| timeout.0));
+    Ok((names_hosts, choose_launcher(flags, &config)?.0, timeout))
+}
+
 fn items<T>(list: &Option<List<T>>) -> &[T] {
     list.as_ref().map_or(&[], |list| &list.0)
 }
@@ -137,7 +180,11 @@ fn select_hosts(
 ) -> Result<Vec<Host>, InputError> {
     let mut list = HostList::default();
     let file = flags.hostfile.clone().or(config.hostfile.as_ref().map(|path| folder.join(path)));
-    let source = if !flags.hosts.is_empty() {
+    let source = if !flags.gathered.is_empty() {
+        let added = flags.gathered.iter().try_for_each(|host| list.add(host.clone()));
+        added.map_err(|cause| InputError::new("the job", cause))?;
+        "the job".to_owned()
+    } else if !flags.hosts.is_empty() {
         let added = flags.hosts.iter().try_for_each(|spec| hostlist::add_to(&mut list, spec));
         added.map_err(|cause| InputError::new("--hosts", cause))?;
         "--hosts".to_owned()
@@ -163,9 +210,14 @@ fn select_hosts(
             .flat_map(|entry| &entry.name.0)
             .unique_by(|host| host.key());
         let named = named.map(|host| Host { user: None, ranks: None, ..host.clone() });
-        let mut hosts = named.chain(source.is_none().then(Host::localhost));
-        let source = source.unwrap_or_default();
+        let mut hosts = named.collect_vec();
+        if hosts.is_empty() {
+            hosts = allocation::hosts(doubts)?;
+        }
+        hosts.extend((hosts.is_empty() && source.is_none()).then(Host::localhost));
+        let source = source.unwrap_or("the allocation".to_owned());
         hosts
+            .into_iter()
             .try_for_each(|host| list.add(host))
             .map_err(|cause| InputError::new(&source, cause))?;
         source
@@ -263,8 +315,8 @@ impl Layers<'_> {
     }
 }
 
-fn assign(name: &str, value: &str, source: Source) -> Assignment {
-    Assignment { name: name.to_owned(), value: value.to_owned(), source }
+fn assign(name: &str, value: impl AsRef<OsStr>, source: Source) -> Assignment {
+    Assignment { name: name.to_owned(), value: value.as_ref().to_owned().into(), source }
 }
 
 fn config_variables(variables: &Variables) -> impl Iterator<Item = Assignment> {
@@ -277,7 +329,7 @@ fn caller_variables() -> Vec<Assignment> {
             && !PER_HOST_VARIABLES.contains(name)
     };
     let assignment = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        Some(assign(name.to_str().filter(passed_on)?, &value.to_string_lossy(), Source::Caller))
+        Some(assign(name.to_str().filter(passed_on)?, value, Source::Caller))
     };
     std::env::vars_os().filter_map(assignment).collect()
 }

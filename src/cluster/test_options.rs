@@ -90,6 +90,8 @@ pub enum Rendezvous {
     Shm,
     /// HCCL reads the rank table, which is copied to each host
     RankTable,
+    /// Through MPI_Bcast, where mpirun has started commdiag
+    Mpi,
 }
 
 #[derive(Clone, Debug)]

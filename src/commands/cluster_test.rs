@@ -1,6 +1,7 @@
 //! What every test of a cluster does around its own probe.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use clap::Args;
@@ -12,7 +13,8 @@ use crate::cluster::{
     ClusterOptions, HandshakeOptions, InputError, LinkOptions, Rendezvous, Request,
 };
 use crate::diagnose::plan::Pattern;
-use crate::diagnose::{Heading, conclude};
+use crate::diagnose::{Heading, conclude, crew};
+use crate::launch::crew::Crew;
 use crate::launch::{Clock, Halt, Launcher, password};
 use crate::probe::{LinkTest, Session, Test};
 use crate::units::HostId;
@@ -32,6 +34,9 @@ pub struct TestArguments {
     /// List the hosts as they were understood, and contact none
     #[arg(long, help_heading = "Output")]
     dry_run: bool,
+
+    #[arg(skip)]
+    pub(super) crew: Option<Arc<Crew>>,
 }
 
 impl TestArguments {
@@ -43,6 +48,10 @@ impl TestArguments {
                 "name the table with --rank-table",
             )
             .into());
+        }
+        if options.rendezvous == Some(Rendezvous::Mpi) && self.crew.is_none() {
+            let cause = "start commdiag with mpirun, for two or more ranks, and name no hosts";
+            return Err(InputError::new("--rendezvous mpi", cause).into());
         }
         if options.rendezvous_path.is_some() && options.rendezvous != Some(Rendezvous::File) {
             return Err(
@@ -86,7 +95,9 @@ impl TestArguments {
         let (launcher, clock) = launcher(&self.cluster, request)?;
 
         let (started_at, began) = (SystemTime::now(), Instant::now());
-        let (record, outcome) = Session::run(request, launcher, clock, work);
+        let (mut record, outcome) =
+            Session::run(request, launcher.with_crew(self.crew.clone()), clock, work);
+        record.crew_findings.extend(self.crew.iter().flat_map(|it| crew::absence(&it.absence)));
         let halt = outcome.err();
         let cut_short = halt.map(|halt| match halt {
             Halt::Interrupted => "was interrupted",

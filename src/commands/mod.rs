@@ -4,6 +4,7 @@ mod bench;
 mod cluster_test;
 mod explain;
 mod good_hosts;
+mod launch;
 mod output;
 mod preflight;
 mod rank_table;
@@ -12,13 +13,17 @@ mod report;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
 
+use crate::cluster::job::Job;
 use crate::cluster::{HandshakeOptions, InputError, LinkOptions, MeshOptions};
 use crate::diagnose::plan::Pattern;
+use crate::launch::crew::{self, Crew};
+use crate::launch::password;
 use crate::text::printable;
-use crate::{agent, launch, process};
+use crate::{agent, process};
 use cluster_test::TestArguments;
 
 const EXIT_STATUSES: &str = "\
@@ -76,6 +81,8 @@ Examples:
         mesh: MeshOptions,
     },
 
+    Launch(launch::Arguments),
+
     RankTable(rank_table::Arguments),
 
     Explain(explain::Arguments),
@@ -93,14 +100,19 @@ Examples:
 
     #[command(hide = true)]
     Rank,
+
+    #[command(hide = true)]
+    Mpi,
 }
 
 #[derive(Clone, Copy)]
 enum Status {
-    Clean = 0,
-    Fault = 1,
-    CouldNotDo = 2,
-    Interrupted = 130,
+    Clean,
+    Fault,
+    CouldNotDo,
+    Interrupted,
+    /// That of the user's program.
+    OfProgram(u8),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -112,35 +124,97 @@ enum Error {
 }
 
 pub fn run() -> ExitCode {
-    if let Some(status) = launch::password::serve_as_helper() {
+    if let Some(status) = password::serve_as_helper() {
         return status;
     }
-    let status = match Cli::parse().command {
-        Command::InitCheck { test, handshake } => test.check_init(&handshake),
-        Command::RingTest { test, links } => test.test_links("ring-test", &links, Pattern::Ring),
-        Command::MeshTest { test, links, mesh: MeshOptions { peers, seed, cross_rail } } => test
-            .test_links(
-                "mesh-test",
-                &links,
-                Pattern::Mesh { peers: peers.map(usize::from), seed, cross_rail },
-            ),
-        Command::RankTable(arguments) => arguments.run(),
-        Command::Explain(arguments) => arguments.run(),
-        Command::Preflight(arguments) => arguments.run(),
-        Command::Bench(arguments) => arguments.run(),
-        Command::Report(arguments) => arguments.run(),
-        Command::Agent { folder } => {
-            // Back to where the login started, from the cache that the agent was run in.
-            folder.map(std::env::set_current_dir);
-            serve(agent::run)
+    let mut command = Cli::parse().command;
+    let status = match command.test_arguments().map(join_job).unwrap_or(Ok(Part::Alone)) {
+        Ok(Part::Alone) => settle(command.run()),
+        Ok(Part::Controller(crew)) => {
+            let status = settle(command.run());
+            crew.dismiss(status);
+            status
         }
-        Command::Rank => serve(agent::rank::run),
+        Ok(Part::Done(status)) => status,
+        Err(error) => settle(Err(error)),
     };
-    let status = status.unwrap_or_else(|error| {
-        tell_user("error", &error.to_string());
-        Status::CouldNotDo
-    });
-    ExitCode::from(status as u8)
+    ExitCode::from(status)
+}
+
+fn settle(outcome: Result<Status, Error>) -> u8 {
+    match outcome {
+        Ok(Status::Clean) => 0,
+        Ok(Status::Fault) => 1,
+        Ok(Status::CouldNotDo) => 2,
+        Ok(Status::Interrupted) => 130,
+        Ok(Status::OfProgram(status)) => status,
+        Err(error) => {
+            tell_user("error", &error.to_string());
+            settle(Ok(Status::CouldNotDo))
+        }
+    }
+}
+
+/// This process's part, where a launcher may have started many.
+enum Part {
+    Alone,
+    Controller(Arc<Crew>),
+    Done(u8),
+}
+
+fn join_job((test, unbinds): (&mut TestArguments, bool)) -> Result<Part, Error> {
+    let Some(job) = Job::detect(&test.cluster)? else { return Ok(Part::Alone) };
+    if job.rank > 0 {
+        return Ok(Part::Done(crew::attend(&job, unbinds).unwrap_or_else(|problem| {
+            tell_user(
+                "error",
+                &format!("rank {} on {}: {problem}", job.rank, crate::machine::name()),
+            );
+            settle(Ok(Status::Fault))
+        })));
+    }
+    let crew = Arc::new(Crew::gather(&job, unbinds)?);
+    (test.cluster.gathered, test.crew) = (crew.hosts.clone(), Some(Arc::clone(&crew)));
+    Ok(Part::Controller(crew))
+}
+
+impl Command {
+    /// For a test of the cluster: its arguments, and whether its ranks may leave the CPUs that a
+    /// launcher bound them to.
+    fn test_arguments(&mut self) -> Option<(&mut TestArguments, bool)> {
+        match self {
+            Self::InitCheck { test, .. }
+            | Self::RingTest { test, .. }
+            | Self::MeshTest { test, .. } => Some((test, true)),
+            _ => None,
+        }
+    }
+
+    fn run(self) -> Result<Status, Error> {
+        match self {
+            Self::InitCheck { test, handshake } => test.check_init(&handshake),
+            Self::RingTest { test, links } => test.test_links("ring-test", &links, Pattern::Ring),
+            Self::MeshTest { test, links, mesh: MeshOptions { peers, seed, cross_rail } } => test
+                .test_links(
+                    "mesh-test",
+                    &links,
+                    Pattern::Mesh { peers: peers.map(usize::from), seed, cross_rail },
+                ),
+            Self::RankTable(arguments) => arguments.run(),
+            Self::Explain(arguments) => arguments.run(),
+            Self::Preflight(arguments) => arguments.run(),
+            Self::Bench(arguments) => arguments.run(),
+            Self::Report(arguments) => arguments.run(),
+            Self::Agent { folder } => {
+                // Back to where the login started, from the cache that the agent was run in.
+                folder.map(std::env::set_current_dir);
+                serve(agent::run)
+            }
+            Self::Rank => serve(agent::rank::run),
+            Self::Mpi => serve(agent::mpi::run),
+            Self::Launch(arguments) => arguments.run(),
+        }
+    }
 }
 
 fn serve(role: fn() -> io::Result<()>) -> Result<Status, Error> {

@@ -112,6 +112,7 @@ fn findings(record: &Record, heading: &Heading) -> Vec<Finding> {
             None => findings.push(symptom),
         }
     }
+    findings.extend(record.crew_findings.iter().cloned());
     findings.extend(ranks::findings(record));
     findings.extend(bench::findings(record));
     counters::add_to(&mut findings, record);

@@ -128,6 +128,25 @@ fn explain(reason: &Reason) -> Trouble {
         Reason::SshFailed => {
             ssh(Inspect, "ssh failed", "Make `ssh {host} true` work without a prompt.")
         }
+        Reason::LauncherFailed { program, hung } => {
+            let what =
+                if *hung { "gave no shell there in time" } else { "could not start a shell there" };
+            let fix = match program.as_str() {
+                "srun" => {
+                    "See `scontrol show node {host}` and its slurmd log. `srun --overlap -N1 -n1 -w {host} true` must work in this job."
+                }
+                _ => {
+                    "The launch command must pass standard input on (-i, and no -t) to /bin/sh on {host}. If it is only slow, raise --timeout."
+                }
+            };
+            Trouble::new(Code::LaunchFailure, Inspect, format!("{program} {what}"), fix)
+        }
+        Reason::PrefixFailed => Trouble::new(
+            Code::LaunchFailure,
+            Configure,
+            "it was reached, but no shell started behind --remote-prefix",
+            "Check that the container runs on {host}. The prefix must pass standard input on (-i, and no -t) to /bin/sh.",
+        ),
         Reason::ShellHung => ssh(
             Inspect,
             "the login worked, but the shell hangs",
@@ -168,7 +187,7 @@ fn explain(reason: &Reason) -> Trouble {
         ),
         Reason::Controller => cannot_run(
             "not tried, because of a fault on this machine",
-            "Mend that here. For many hosts, raise `ulimit -n` and `ulimit -u`.",
+            "Mend that here. If it ran out of files or processes, raise `ulimit -n` and `ulimit -u`.",
         )
         .blameless(),
         Reason::AgentDied(Some(exit)) => Trouble::new(

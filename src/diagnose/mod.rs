@@ -5,6 +5,7 @@ pub mod bench;
 pub mod bootstrap;
 mod conclusion;
 mod counters;
+pub mod crew;
 mod hardware;
 mod hosts;
 mod links;
@@ -21,7 +22,7 @@ pub mod variables;
 
 pub use conclusion::{Heading, conclude};
 pub use links::{Inquiry, LinkFault, LinkResults, Measurement, Observation, Order, Probe, Round};
-pub use placement::{choose_backend, place};
+pub use placement::{choose_backend, place, program};
 pub use ranks::{describe as describe_fault, survey_trouble};
 pub use record::{Breakdown, RankFault, RankRecord, Record};
 pub use topology::groups;

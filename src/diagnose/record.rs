@@ -34,6 +34,8 @@ pub struct Record {
     pub communicators: Vec<CommunicatorReport>,
     /// From the test of the addresses that the library chose for its bootstrap.
     pub bootstrap_findings: Vec<Finding>,
+    /// About processes that someone else started.
+    pub crew_findings: Vec<Finding>,
     /// What was asked for and could not be done, each with the way to do it.
     pub undone: Vec<(String, &'static str)>,
     /// The checks that the library or chip cannot run, each with the reason.
@@ -153,6 +155,7 @@ impl Record {
             timings: Timings::default(),
             communicators: Vec::new(),
             bootstrap_findings: Vec::new(),
+            crew_findings: Vec::new(),
             undone: Vec::new(),
             skipped: BTreeSet::new(),
         }

@@ -96,11 +96,7 @@ pub fn of_rank(record: &Record, request: &Request, rank: Rank) -> Vec<(String, O
     let own =
         own.map(|it| (it.name.clone(), it.value.value.clone().filter(|value| value != UNSET)));
 
-    let visible = if record.backend == BackendKind::Nccl {
-        "CUDA_VISIBLE_DEVICES"
-    } else {
-        "ASCEND_RT_VISIBLE_DEVICES"
-    };
+    let visible = record.backend.visible_devices();
     let device = record.topology.seats.get(&rank).and_then(|seat| seat.accelerator());
     let isolated = device
         .filter(|_| request.isolate_devices)

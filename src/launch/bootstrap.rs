@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::binary::{Binaries, Binary};
 use super::channel::Channel;
 use super::{Stage, Transport};
-use crate::cluster::{Host, HostFailure, Reason};
+use crate::cluster::{Host, HostFailure, Reason, Words};
 use crate::protocol::{self, Exit, FromAgent};
 
 /// What a transport has the login shell run. Every shell, csh too, reads it the same way.
@@ -22,18 +22,36 @@ pub fn start_agent(
     transport: &dyn Transport,
     host: &Host,
     binaries: &Binaries,
+    prefix: Option<&Words>,
     enter: &dyn Fn(Stage),
 ) -> Result<Channel, HostFailure> {
     let mut channel = transport.shell(host, enter)?;
     let binaries = binaries.all()?;
     let offer = |b: &&Binary| format!("{} {} {}", b.machine, b.checksum, b.bytes.len());
     let script = format!("{SCRIPT}main {}; exit\n", binaries.iter().map(offer).join(" "));
+    // A shell reads ahead, so the script must wait until the first shell has read its last line.
+    let entry = prefix.map(|prefix| entry(&prefix.for_host(host)));
     // If a write fails, the channel has closed, and what there is to read says why.
-    (&*channel.socket).write_all(script.as_bytes()).ok();
+    (&*channel.socket).write_all(entry.as_ref().unwrap_or(&script).as_bytes()).ok();
+    let mut is_behind_prefix = false;
     loop {
         let message = channel.reader.next();
         transport.vet(&channel)?;
+        if message.is_some() {
+            // From here on, the fleet's deadlines alone count.
+            channel.socket.set_read_timeout(None).ok();
+        }
         match message {
+            Some(FromAgent::Entering) => {
+                is_behind_prefix = true;
+                enter(Stage::Prefix);
+                channel.reader.other_output = Default::default();
+                (&*channel.socket).write_all(script.as_bytes()).ok();
+            }
+            None if is_behind_prefix => {
+                let evidence = channel.reader.other_output.last(LINES_QUOTED);
+                return Err(HostFailure { reason: Reason::PrefixFailed, evidence });
+            }
             Some(FromAgent::Upload { machine }) => {
                 let binary = binaries.iter().find(|binary| binary.machine == machine);
                 for chunk in binary.iter().flat_map(|binary| binary.bytes.chunks(UPLOAD_CHUNK)) {
@@ -45,6 +63,12 @@ pub fn start_agent(
             message => return greet(channel, message),
         }
     }
+}
+
+fn entry(prefix: &[String]) -> String {
+    // Only a NUL cannot be quoted, and the prefix has none.
+    let prefix = shlex::try_join(prefix.iter().map(String::as_str)).unwrap_or_default();
+    format!("printf '\\n\\036\"entering\"\\n'; exec {prefix} /bin/sh -s\n")
 }
 
 pub fn await_hello(mut channel: Channel) -> Result<Channel, HostFailure> {

@@ -2,9 +2,11 @@
 
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
+
+use socket2::Socket;
 
 use super::own_fault;
 use crate::cluster::HostFailure;
@@ -14,14 +16,13 @@ use crate::protocol::{Exit, Reader};
 /// The far end's standard input, and its standard output and error together.
 pub struct Channel {
     pub transport: &'static str,
-    pub socket: Arc<UnixStream>,
+    pub socket: Arc<Socket>,
     pub reader: Reader<Shared>,
     process: Option<Tethered>,
-    watcher: Option<Child>,
 }
 
 /// Lets a reader and a writer share one descriptor, since there are thousands of hosts.
-pub struct Shared(Arc<UnixStream>);
+pub struct Shared(Arc<Socket>);
 
 impl Read for Shared {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -33,9 +34,20 @@ impl Channel {
     /// The channel, and the socket for the transport to serve.
     pub fn pair(transport: &'static str) -> Result<(Self, UnixStream), HostFailure> {
         let (ours, theirs) = UnixStream::pair().map_err(own_fault)?;
-        let socket = Arc::new(ours);
+        Ok((Self::over(transport, ours), theirs))
+    }
+
+    pub fn over(transport: &'static str, socket: impl Into<Socket>) -> Self {
+        let socket = Arc::new(socket.into());
         let reader = Reader::new(Shared(Arc::clone(&socket)));
-        Ok((Self { transport, socket, reader, process: None, watcher: None }, theirs))
+        Self { transport, socket, reader, process: None }
+    }
+
+    /// For a stream on which nothing is left unread.
+    pub fn second_reader(&self) -> Self {
+        let (socket, reader) =
+            (Arc::clone(&self.socket), Reader::new(Shared(Arc::clone(&self.socket))));
+        Self { transport: self.transport, socket, reader, process: None }
     }
 
     pub fn to_process(transport: &'static str, mut command: Command) -> Result<Self, HostFailure> {
@@ -51,21 +63,17 @@ impl Channel {
         Ok(channel)
     }
 
-    /// For a transport's process that has children. If the controller is killed, the kernel kills
-    /// only that process; a watcher then sees its input close, and kills the rest of the group.
     pub fn watch_group(&mut self) -> Result<(), HostFailure> {
-        let Some(process) = &self.process else { return Ok(()) };
-        let mut watcher = Command::new("/bin/sh");
-        watcher.args(["-c", r#"read -r _; kill -s KILL -- "-$0""#, &process.pid().to_string()]);
-        watcher.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        self.watcher = Some(watcher.spawn().map_err(own_fault)?);
-        Ok(())
+        self.process.as_mut().map_or(Ok(()), Tethered::watch_group).map_err(own_fault)
+    }
+
+    /// Whether the transport's process, if there is one, ends by itself within `limit`.
+    pub fn ends_within(&self, limit: Duration) -> bool {
+        self.process.as_ref().is_none_or(|process| process.await_ending(limit).is_some())
     }
 
     /// Ends the transport's process, if there is one, and tells how it ended.
     pub fn close(&mut self) -> Option<Exit> {
-        // Waiting closes the watcher's input. It must act before the group's id can be reused.
-        self.watcher.take().map(|mut watcher| watcher.wait());
         self.process.take()?.end()
     }
 }

@@ -24,6 +24,9 @@ pub struct Clock {
     now: Duration,
     read_at: Instant,
     interrupted: Arc<AtomicBool>,
+    /// How long controller and agents bear each other's silence.
+    pub(super) patience: Duration,
+    pub(super) halts_on_signal: bool,
 }
 
 impl Clock {
@@ -38,7 +41,13 @@ impl Clock {
         if !is_ignored(SIGHUP) {
             signal_hook::flag::register(SIGHUP, Arc::clone(&interrupted))?;
         }
-        Ok(Self { now: Duration::ZERO, read_at: Instant::now(), interrupted })
+        Ok(Self {
+            now: Duration::ZERO,
+            read_at: Instant::now(),
+            interrupted,
+            patience: SILENCE_LIMIT,
+            halts_on_signal: true,
+        })
     }
 
     pub fn now(&self) -> Duration {
@@ -49,14 +58,16 @@ impl Clock {
         let passed = std::mem::replace(&mut self.read_at, Instant::now()).elapsed();
         self.now += passed.min(LONGEST_STEP);
         match () {
-            _ if self.interrupted.load(Ordering::Relaxed) => Err(Halt::Interrupted),
-            _ if passed > SILENCE_LIMIT - BEAT - LONGEST_STEP => Err(Halt::Suspended),
+            _ if self.halts_on_signal && self.interrupted.load(Ordering::Relaxed) => {
+                Err(Halt::Interrupted)
+            }
+            _ if passed > self.patience - BEAT - LONGEST_STEP => Err(Halt::Suspended),
             _ => Ok(()),
         }
     }
 }
 
-fn is_ignored(signal: i32) -> bool {
+pub fn is_ignored(signal: i32) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
     let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());

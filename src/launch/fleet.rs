@@ -5,16 +5,18 @@
 
 use std::collections::VecDeque;
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use socket2::Socket;
+
 use super::channel::Channel;
+use super::crew::Crew;
 use super::{Clock, Halt, Launcher, Stage, own_fault};
 use crate::cluster::{Host, HostFailure, Reason};
-use crate::protocol::{self, BEAT, Exit, FromAgent, SILENCE_LIMIT, ToAgent, WATCHDOG};
+use crate::protocol::{self, BEAT, Exit, FromAgent, SILENCE_LIMIT, ToAgent, watchdog};
 use crate::units::{HostId, Seconds};
 
 /// Logins and uploads at work at once.
@@ -39,7 +41,7 @@ pub enum HostEvent {
 /// From a host's thread.
 enum Note {
     Entered(Stage),
-    Up(Arrival, Arc<UnixStream>),
+    Up(Arrival, Arc<Socket>),
     Message(FromAgent),
     Down(HostFailure),
 }
@@ -47,7 +49,7 @@ enum Note {
 enum State {
     Queued,
     Connecting { stage: Stage, entered: Duration, deadline: Duration },
-    Up { socket: Arc<UnixStream>, heard: Duration },
+    Up { socket: Arc<Socket>, heard: Duration },
     Down,
 }
 
@@ -82,6 +84,17 @@ impl Fleet {
 
     pub fn now(&self) -> Duration {
         self.clock.now()
+    }
+
+    /// For a job: hosts may be silent for `patience`, and the caller deals with signals.
+    pub fn endure(&mut self, patience: Duration) -> Result<(), Halt> {
+        self.clock.advance()?;
+        (self.clock.patience, self.clock.halts_on_signal) = (patience, false);
+        Ok(())
+    }
+
+    pub fn crew(&self) -> Option<Arc<Crew>> {
+        self.launcher.crew.clone()
     }
 
     /// A host that cannot be written to is soon reported down.
@@ -129,7 +142,7 @@ impl Fleet {
 
     fn take(&mut self, host: HostId, note: Note) {
         let now = self.now();
-        let silence = self.silence(host);
+        let (silence, patience) = (self.silence(host), self.clock.patience);
         match (note, &mut self.states[host.0]) {
             (Note::Entered(next), State::Connecting { stage, entered, deadline }) => {
                 (*stage, *entered) = (next, now);
@@ -149,7 +162,8 @@ impl Fleet {
                 self.events.push_back((host, HostEvent::Message(message)));
             }
             (Note::Down(failure), State::Up { .. })
-                if matches!(failure.reason, Reason::AgentDied(_)) && silence > WATCHDOG - BEAT =>
+                if matches!(failure.reason, Reason::AgentDied(_))
+                    && silence > watchdog(patience) - BEAT =>
             {
                 self.dismiss(host, Reason::AgentFroze.into());
             }
@@ -169,8 +183,8 @@ impl Fleet {
                     let waited = format!("gave up after {}", Seconds::from(self.launcher.deadline));
                     self.dismiss(host, stage.overdue().because(waited));
                 }
-                State::Up { .. } if self.silence(host) > SILENCE_LIMIT => {
-                    self.dismiss(host, Reason::WentSilent(SILENCE_LIMIT).into());
+                State::Up { .. } if self.silence(host) > self.clock.patience => {
+                    self.dismiss(host, Reason::WentSilent(self.clock.patience).into());
                 }
                 State::Up { .. } if beat => self.send(host, &ToAgent::Beat),
                 _ => {}
@@ -236,7 +250,13 @@ fn tend(launcher: &Launcher, host: &Host, tell: &dyn Fn(Note)) {
 fn relay(mut channel: Channel, tell: &dyn Fn(Note)) -> HostFailure {
     let reason = loop {
         match channel.reader.next() {
-            Some(FromAgent::Leaving) => break Reason::WentSilent(SILENCE_LIMIT),
+            Some(FromAgent::Leaving) => {
+                // Slurm would wait for a killed srun, and log its step as failed.
+                if channel.transport == "srun" {
+                    channel.ends_within(PARTING);
+                }
+                break Reason::WentSilent(SILENCE_LIMIT);
+            }
             Some(FromAgent::Exited { status, .. }) => {
                 break Reason::AgentDied(Some(Exit::from_shell(status)));
             }

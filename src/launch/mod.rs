@@ -4,20 +4,27 @@ mod binary;
 mod bootstrap;
 mod channel;
 mod clock;
+mod command;
+pub mod crew;
 mod fleet;
 mod ssh;
 
-use std::sync::LazyLock;
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-pub use clock::{Clock, Halt};
+pub use clock::{Clock, Halt, is_ignored};
 pub use fleet::{Fleet, HostEvent};
 pub use ssh::password;
 
-use crate::cluster::{Host, HostFailure, InputError, LauncherChoice, Reason, Request};
+use crate::cluster::{
+    Host, HostFailure, InputError, LauncherChoice, Reason, Request, Words, slurm_hosts,
+};
 use crate::process::this_program;
 use binary::Binaries;
 use channel::Channel;
+use command::{LocalShell, ThroughCommand};
+use crew::Crew;
 
 /// With the rest of a run, a host that never answers is reported within 15 s.
 const CONNECT_DEADLINE: Duration = Duration::from_secs(12);
@@ -32,6 +39,7 @@ enum Stage {
     /// The system's ssh is at work, and reports the earlier stages' faults by itself.
     SystemSsh,
     Shell,
+    Prefix,
     Upload,
 }
 
@@ -43,6 +51,7 @@ impl Stage {
             Self::Greeting => Reason::Silent,
             Self::Login | Self::SystemSsh => Reason::LoginHung,
             Self::Shell => Reason::ShellHung,
+            Self::Prefix => Reason::PrefixFailed,
             Self::Upload => Reason::UploadStalled,
         }
     }
@@ -69,6 +78,11 @@ pub struct Launcher {
     binaries: Binaries,
     builtin: LazyLock<ssh::Builtin, Box<dyn FnOnce() -> ssh::Builtin + Send>>,
     system: ssh::System,
+    command: ThroughCommand,
+    prefix: Option<Words>,
+    /// The keys of the hosts in the Slurm job that this runs in.
+    allocated: HashSet<String>,
+    crew: Option<Arc<Crew>>,
 }
 
 impl Launcher {
@@ -76,7 +90,15 @@ impl Launcher {
         let deadline = request.timeout.unwrap_or(CONNECT_DEADLINE);
         let accept_new_host_keys = request.accept_new_host_keys;
         let login = ssh::Login { password, accept_new_host_keys, deadline };
+        let allocated: HashSet<String> = slurm_hosts()?.iter().map(Host::key).collect();
+        if request.launcher == LauncherChoice::Srun && allocated.is_empty() {
+            return Err(InputError::new("--launcher srun", "it works inside salloc or sbatch"));
+        }
         Ok(Self {
+            command: ThroughCommand { words: request.launch_command.clone(), deadline },
+            prefix: request.remote_prefix.clone(),
+            allocated,
+            crew: None,
             choice: request.launcher,
             deadline,
             binaries: Binaries::new(&request.agents)?,
@@ -85,18 +107,38 @@ impl Launcher {
         })
     }
 
+    /// The agents then come from the processes that someone else has started.
+    pub fn with_crew(self, crew: Option<Arc<Crew>>) -> Self {
+        Self { crew, ..self }
+    }
+
     /// A channel to a new agent that has said hello.
     fn start_agent(&self, host: &Host, enter: &dyn Fn(Stage)) -> Result<Channel, HostFailure> {
-        if host.is_local() && self.choice == LauncherChoice::Auto {
+        if let Some(crew) = &self.crew {
             enter(Stage::Shell);
-            let mut command = this_program("agent");
-            command.env_remove(password::VARIABLE);
-            return bootstrap::await_hello(Channel::to_process("local", command)?);
+            return bootstrap::await_hello(crew.agent_on(host)?);
         }
+        let prefix = self.prefix.as_ref();
         let through = |transport: &dyn Transport| {
-            retry_if_dropped(|| bootstrap::start_agent(transport, host, &self.binaries, enter))
+            retry_if_dropped(|| {
+                bootstrap::start_agent(transport, host, &self.binaries, prefix, enter)
+            })
         };
+        let is_allocated =
+            self.allocated.contains(&host.key()) && host.user.is_none() && host.port.is_none();
         match self.choice {
+            LauncherChoice::Auto if host.is_local() && prefix.is_some() => through(&LocalShell),
+            LauncherChoice::Auto if host.is_local() => {
+                enter(Stage::Shell);
+                let mut command = this_program("agent");
+                command.env_remove(password::VARIABLE);
+                bootstrap::await_hello(Channel::to_process("local", command)?)
+            }
+            LauncherChoice::Auto if is_allocated => through(&self.command),
+            LauncherChoice::Srun | LauncherChoice::Command => through(&self.command),
+            LauncherChoice::External => {
+                Err(own_fault("this command cannot use --launcher external"))
+            }
             LauncherChoice::Ssh => through(&self.system),
             LauncherChoice::Ssh2 => through(&*self.builtin),
             LauncherChoice::Auto => through(&*self.builtin).or_else(|first| {

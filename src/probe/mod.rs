@@ -9,6 +9,7 @@ mod links;
 mod npus;
 mod post_mortem;
 mod preflight;
+pub mod program;
 mod progress;
 mod rendezvous;
 mod session;

@@ -39,6 +39,10 @@ impl Progress {
         self.0.suspend(|| writeln!(io::stderr(), "{}", printable(line)).ok());
     }
 
+    pub fn finish(&self) {
+        self.0.finish_and_clear();
+    }
+
     /// Shows that the run is alive while nothing finishes.
     pub fn tick(&self) {
         self.0.tick();

@@ -1,12 +1,17 @@
 //! Gets each member of a communicator what it needs to join, in the way that the user's job does.
 
+use std::collections::HashMap;
+use std::thread;
+
 use itertools::Itertools;
 
 use super::Session;
 use super::jobs::{Job, Outcome};
 use crate::cluster::Rendezvous;
+use crate::diagnose::crew;
 use crate::launch::Halt;
-use crate::protocol::{Answer, CommId, Mailbox, Meeting, Member, Phase, RANK_TABLE, Step};
+use crate::protocol::{Answer, Bytes, CommId, Mailbox, Meeting, Member, Phase, RANK_TABLE, Step};
+use crate::report::Severity;
 use crate::units::Rank;
 
 const SHARED_MEMORY: &str = "/dev/shm";
@@ -66,7 +71,7 @@ impl Session<'_> {
         let with_id = |ids: &[Result<CommId, Outcome>]| {
             ids.iter()
                 .positions(Result::is_ok)
-                .filter(|_| method != Rendezvous::Control)
+                .filter(|_| matches!(method, Rendezvous::File | Rendezvous::Shm))
                 .collect_vec()
         };
 
@@ -91,6 +96,12 @@ impl Session<'_> {
         let mut fetched = self.run_jobs(0, fetching.iter().map(fetch).collect())?.into_iter();
         let mut meetings = Vec::new();
         for (group, id) in groups.iter().zip(ids) {
+            if let (Rendezvous::Mpi, Ok(id)) = (method, &id)
+                && let Some(heard) = self.broadcast(group, id)?
+            {
+                meetings.push(Ok(heard));
+                continue;
+            }
             meetings.push(id.and_then(|id| {
                 match fetched.next() {
                     // Each joins with the id that it read itself.
@@ -108,6 +119,34 @@ impl Session<'_> {
             self.record.ranks[rank.0].times.insert(Phase::Rendezvous, self.fleet.now() - began);
         }
         Ok(meetings)
+    }
+
+    /// Each member joins with the id that MPI delivered on its host. `None` if MPI failed.
+    fn broadcast(&mut self, group: &Group, id: &CommId) -> Result<Option<Vec<Meeting>>, Halt> {
+        let Some(crew) = self.fleet.crew().filter(|_| self.record.crew_findings.is_empty()) else {
+            return Ok(None);
+        };
+        let (payload, limit) = (Bytes(id.bytes.clone()), self.deadlines().phase(1));
+        // The agents must keep hearing from us meanwhile.
+        let broadcast = thread::spawn(move || crew.broadcast(payload, limit));
+        while !broadcast.is_finished() {
+            self.next()?;
+        }
+        let meeting = |heard: &HashMap<String, Bytes>, rank: &Rank| {
+            let host = &self.record.hosts[self.record.ranks[rank.0].host.0].target.host.name;
+            Meeting::Id(CommId {
+                bytes: heard.get(host).cloned().unwrap_or_default().0,
+                address: id.address,
+            })
+        };
+        match broadcast.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+            Ok(heard) => Ok(Some(group.members.iter().map(|rank| meeting(&heard, rank)).collect())),
+            Err(failure) => {
+                let finding = crew::mpi_failed("met through commdiag", &failure, Severity::Error);
+                self.record.crew_findings.push(finding);
+                Ok(None)
+            }
+        }
     }
 
     /// Records that the other members waited for the root's id.

@@ -25,7 +25,7 @@ pub struct Preparation {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignment {
     pub name: String,
-    pub value: String,
+    pub value: super::Bytes,
     pub source: Source,
 }
 

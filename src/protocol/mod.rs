@@ -2,10 +2,12 @@
 
 pub mod audit;
 pub mod bench;
+pub mod crew;
 mod device;
 mod facts;
 mod frame;
 pub mod npus;
+mod program;
 mod rank;
 
 use std::fmt;
@@ -16,6 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use device::*;
 pub use facts::*;
 pub use frame::{Reader, send};
+pub use program::*;
 pub use rank::*;
 
 /// Raised whenever a message changes: `--agent` can name a binary from another build.
@@ -27,8 +30,10 @@ pub const BEAT: Duration = Duration::from_secs(1);
 /// After this long without a word, each gives the other up.
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(6);
 
-/// The kernel kills an agent that has not run for this long.
-pub const WATCHDOG: Duration = Duration::from_millis(4500);
+/// The kernel kills an agent that has not run for this long, just before it would be given up.
+pub fn watchdog(silence_limit: Duration) -> Duration {
+    silence_limit - BEAT * 3 / 2
+}
 
 /// One life of a rank. A restarted rank gets a new id, so late words from the old one are ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -50,6 +55,7 @@ pub enum ToAgent {
     ReadCounters,
     Tell(ProcessId, ToRank),
     Kill(ProcessId),
+    Programs(ToPrograms),
     Beat,
     Leave,
 }
@@ -70,10 +76,12 @@ pub enum FromAgent {
     },
     /// The rank has been stopped by a signal, and stays so.
     Stopped(ProcessId),
+    Programs(FromPrograms),
     Beat,
     /// The agent is about to exit, because the controller said so or fell silent.
     Leaving,
     /// The rest come from the shell script that starts the agent.
+    Entering,
     Upload {
         machine: String,
     },
@@ -101,6 +109,13 @@ impl Exit {
     /// Shells report death by a signal as 128 plus its number.
     pub fn from_shell(status: i32) -> Self {
         if status > 128 { Self::Signal(status - 128) } else { Self::Status(status) }
+    }
+
+    pub fn for_shell(self) -> i32 {
+        match self {
+            Self::Status(status) => status,
+            Self::Signal(number) => 128 + number,
+        }
     }
 }
 

@@ -160,6 +160,11 @@ impl BackendKind {
         }
     }
 
+    /// The variable that lists the devices which a process may see.
+    pub fn visible_devices(self) -> &'static str {
+        if self == Self::Hccl { "ASCEND_RT_VISIBLE_DEVICES" } else { "CUDA_VISIBLE_DEVICES" }
+    }
+
     /// The start of its variables' names.
     pub fn prefix(self) -> String {
         self.to_string().to_uppercase()

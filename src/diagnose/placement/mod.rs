@@ -5,6 +5,7 @@
 mod accelerators;
 mod interfaces;
 mod inventory;
+pub mod program;
 mod tcp;
 
 use std::collections::HashMap;
