@@ -88,12 +88,14 @@ pub fn add_to(findings: &mut Vec<Finding>, record: &Record) {
     for finding in
         findings.iter_mut().filter(|it| it.severity != Severity::Note && it.blame.hosts.len() <= 2)
     {
+        // A blamed host may never have been part of the run.
+        let rises = |host: &str| risen.get(host).into_iter().flat_map(|(_, rises)| rises);
         let lines = finding
             .blame
             .hosts
             .iter()
             .unique()
-            .flat_map(|host| risen[host.as_str()].1.iter().map(|rise| say(host, rise)));
+            .flat_map(|host| rises(host).map(|rise| say(host, rise)));
         finding.evidence.extend(lines.take(4));
     }
 }

@@ -74,9 +74,11 @@ impl ThroughCommand {
 
 impl Transport for ThroughCommand {
     fn shell(&self, host: &Host, enter: &dyn Fn(Stage)) -> Result<Channel, HostFailure> {
-        enter(Stage::Shell);
+        enter(Stage::Command);
         let (name, command) = self.command(host);
         let channel = shell_behind(name, command)?;
+        // On a busy machine, starting it may have used up the margin.
+        enter(Stage::Command);
         channel.socket.set_read_timeout(Some(self.deadline - MARGIN)).ok();
         Ok(channel)
     }

@@ -146,7 +146,7 @@ impl Fleet {
         match (note, &mut self.states[host.0]) {
             (Note::Entered(next), State::Connecting { stage, entered, deadline }) => {
                 (*stage, *entered) = (next, now);
-                if matches!(next, Stage::Upload) {
+                if matches!(next, Stage::Upload | Stage::WaitingForTurn | Stage::Command) {
                     *deadline = now + self.launcher.deadline.max(SILENCE_LIMIT);
                 }
             }

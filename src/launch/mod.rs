@@ -10,6 +10,7 @@ mod fleet;
 mod ssh;
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -29,6 +30,9 @@ use crew::Crew;
 /// With the rest of a run, a host that never answers is reported within 15 s.
 const CONNECT_DEADLINE: Duration = Duration::from_secs(12);
 
+/// The longest pauses, in milliseconds, between tries of a connection that is dropped.
+const PAUSES: [u64; 8] = [100, 200, 400, 800, 1200, 1600, 2000, 2400];
+
 /// How far a connection has come. It names the fault when the deadline passes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Stage {
@@ -38,6 +42,10 @@ enum Stage {
     Login,
     /// The system's ssh is at work, and reports the earlier stages' faults by itself.
     SystemSsh,
+    /// It was dropped while others got through. The deadline starts again.
+    WaitingForTurn,
+    /// srun or the launch command has been started. The deadline starts again.
+    Command,
     Shell,
     Prefix,
     Upload,
@@ -51,6 +59,10 @@ impl Stage {
             Self::Greeting => Reason::Silent,
             Self::Login | Self::SystemSsh => Reason::LoginHung,
             Self::Shell => Reason::ShellHung,
+            Self::WaitingForTurn => Reason::Dropped,
+            Self::Command => {
+                Reason::LauncherFailed { program: "the launcher".to_owned(), hung: true }
+            }
             Self::Prefix => Reason::PrefixFailed,
             Self::Upload => Reason::UploadStalled,
         }
@@ -83,6 +95,8 @@ pub struct Launcher {
     /// The keys of the hosts in the Slurm job that this runs in.
     allocated: HashSet<String>,
     crew: Option<Arc<Crew>>,
+    /// Those that have succeeded.
+    logins: AtomicUsize,
 }
 
 impl Launcher {
@@ -99,6 +113,7 @@ impl Launcher {
             prefix: request.remote_prefix.clone(),
             allocated,
             crew: None,
+            logins: AtomicUsize::new(0),
             choice: request.launcher,
             deadline,
             binaries: Binaries::new(&request.agents)?,
@@ -112,6 +127,29 @@ impl Launcher {
         Self { crew, ..self }
     }
 
+    /// A busy sshd, such as a jump host's, drops new connections at random. For as long as other
+    /// hosts get through, this one's turn may still come.
+    fn retry_if_dropped<T>(
+        &self,
+        enter: &dyn Fn(Stage),
+        attempt: impl Fn() -> Result<T, HostFailure>,
+    ) -> Result<T, HostFailure> {
+        let (mut pauses, mut seen) = (PAUSES.iter(), self.logins.load(Ordering::Relaxed));
+        loop {
+            let outcome = attempt();
+            let logins = self.logins.fetch_add(outcome.is_ok().into(), Ordering::Relaxed);
+            if !matches!(outcome, Err(HostFailure { reason: Reason::Dropped, .. })) {
+                return outcome;
+            }
+            if std::mem::replace(&mut seen, logins) < logins {
+                pauses = PAUSES[2..].iter();
+                enter(Stage::WaitingForTurn);
+            }
+            let Some(&longest) = pauses.next() else { return outcome };
+            std::thread::sleep(Duration::from_millis(fastrand::u64(longest / 2..longest)));
+        }
+    }
+
     /// A channel to a new agent that has said hello.
     fn start_agent(&self, host: &Host, enter: &dyn Fn(Stage)) -> Result<Channel, HostFailure> {
         if let Some(crew) = &self.crew {
@@ -120,7 +158,7 @@ impl Launcher {
         }
         let prefix = self.prefix.as_ref();
         let through = |transport: &dyn Transport| {
-            retry_if_dropped(|| {
+            self.retry_if_dropped(enter, || {
                 bootstrap::start_agent(transport, host, &self.binaries, prefix, enter)
             })
         };
@@ -153,20 +191,6 @@ impl Launcher {
             }),
         }
     }
-}
-
-/// A busy sshd, such as a jump host's, drops new connections at random.
-fn retry_if_dropped<T>(attempt: impl Fn() -> Result<T, HostFailure>) -> Result<T, HostFailure> {
-    for longest_pause in [100, 200, 400, 800, 1200, 1600] {
-        match attempt() {
-            Err(HostFailure { reason: Reason::Dropped, .. }) => {
-                let pause = fastrand::u64(longest_pause / 2..longest_pause);
-                std::thread::sleep(Duration::from_millis(pause));
-            }
-            done => return done,
-        }
-    }
-    attempt()
 }
 
 /// For errors on the controller's own machine, such as running out of descriptors.

@@ -9,6 +9,7 @@ mod faults;
 mod gpu_check;
 mod hardware;
 mod healthy;
+mod launch;
 mod libraries;
 mod machine;
 mod network;

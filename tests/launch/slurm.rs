@@ -91,7 +91,8 @@ fn the_example_epilog_drains_faulty_hosts_up_to_its_cap() {
     lab.tool("slurm");
     lab.root(
         "login",
-        "echo EpilogSlurmctld=/usr/local/bin/epilog >>/etc/slurm/slurm.conf; scontrol reconfigure",
+        "echo EpilogSlurmctld=/usr/local/bin/epilog >>/etc/slurm/slurm.conf
+        kill $(cat /run/slurmctld.pid); while [ -e /run/slurmctld.pid ]; do sleep 0.1; done; slurmctld",
     );
     let drained_after_a_job = |nodes: &str| {
         lab.run(&format!("srun -w {nodes} true")).exits(0);

@@ -107,9 +107,12 @@ impl Lab {
         listed.lines().filter(counts).map(str::to_owned).collect()
     }
 
-    /// The TCP listeners on a host, other than sshd.
+    /// The TCP listeners on a host, other than sshd and Slurm's daemons.
     pub fn listeners(&self, host: &str) -> Vec<String> {
-        self.root(host, "ss -Hltn 'sport != :22'").lines().map(str::to_owned).collect()
+        self.root(host, "ss -Hltn 'sport != :22 and sport != :6817 and sport != :6818'")
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 
     #[track_caller]
