@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use nix::sys::signal::Signal;
@@ -23,6 +23,8 @@ const ENDS_THE_JOB: [Signal; 4] =
 const ONLY_PASSED_ON: [Signal; 2] = [Signal::SIGUSR1, Signal::SIGUSR2];
 /// A killed process that takes longer than this is stuck in a driver.
 const DYING: Duration = Duration::from_secs(10);
+
+const LAST_LINES: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Ending {
@@ -133,11 +135,10 @@ impl Watch {
             self.attend(fleet);
         }
         self.pieces = None;
-        let since = std::time::Instant::now();
+        let since = Instant::now();
         // A slow reader is waited for, unless the user wants out.
-        while !self.writer.is_finished()
-            && !(self.ending.interrupted && since.elapsed() > Duration::from_secs(1))
-        {
+        let is_left = |ending: &Ending| ending.interrupted && since.elapsed() > LAST_LINES;
+        while !self.writer.is_finished() && !is_left(&self.ending) {
             thread::sleep(Duration::from_millis(1));
             self.attend(fleet);
         }
