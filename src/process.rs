@@ -1,6 +1,7 @@
 //! Child processes that cannot outlive their parent.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -60,12 +61,24 @@ impl Tethered {
 
     /// For a child that has children. If this process is killed, the kernel kills only the child;
     /// a watcher then sees its input close, and kills the rest of the group.
-    pub fn watch_group(&mut self) -> io::Result<()> {
+    pub fn spawn_watched(mut command: Command) -> io::Result<Self> {
+        let script = r#"trap "" TERM USR1 USR2; read -r group || exit; read -r _; kill -s KILL -- "-$group""#;
         let mut watcher = Command::new("/bin/sh");
-        watcher.args(["-c", r#"read -r _; kill -s KILL -- "-$0""#, &self.pid().to_string()]);
-        watcher.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        self.1 = Some(watcher.spawn()?);
-        Ok(())
+        watcher.args(["-c", script]).process_group(0);
+        let mut watcher =
+            watcher.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let input = watcher.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?;
+        // The child names itself, so that there is no moment in which it runs unwatched.
+        let mut input = File::from(input.as_fd().try_clone_to_owned()?);
+        // SAFETY: formatting a number into an unbuffered file does not allocate, and only writes.
+        unsafe { command.pre_exec(move || writeln!(input, "{}", std::process::id())) };
+        match Self::spawn(command) {
+            Ok(mut child) => {
+                child.1 = Some(watcher);
+                Ok(child)
+            }
+            Err(error) => watcher.kill().and(watcher.wait()).and(Err(error)),
+        }
     }
 
     pub fn pid(&self) -> Pid {
@@ -110,7 +123,12 @@ impl Tethered {
     /// Kills the child unless it has ended already, and waits for it.
     pub fn end(self) -> Option<Exit> {
         self.kill();
-        waitid(Id::Pid(self.pid()), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT).ok();
+        self.wait()
+    }
+
+    pub fn wait(&self) -> Option<Exit> {
+        let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT;
+        while waitid(Id::Pid(self.pid()), flags) == Err(nix::errno::Errno::EINTR) {}
         self.ending()
     }
 

@@ -21,7 +21,7 @@ spec:
   completionMode: Indexed
   completions: 4
   parallelism: 4
-  backoffLimit: 0
+  backoffLimitPerIndex: 0 # Kubernetes 1.29 and later. With backoffLimit, a failed pod gets pod 0 deleted.
   template:
     spec:
       subdomain: commdiag

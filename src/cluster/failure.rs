@@ -34,6 +34,7 @@ pub enum Reason {
         program: String,
         hung: bool,
     },
+    SlurmIsSilent,
     /// The host was reached, but no shell answered behind the remote prefix.
     PrefixFailed,
     ShellHung,

@@ -109,16 +109,19 @@ impl Request {
             return Err(InputError::new("--share-device", cause));
         }
         let (launcher, launch_command) = choose_launcher(flags, &config)?;
+        let remote_prefix =
+            flags.remote_prefix.clone().or(config.remote_prefix.as_ref().map(|it| it.0.clone()));
+        if remote_prefix.is_some() && !flags.gathered.is_empty() {
+            let cause = "have the launcher start commdiag in the container instead";
+            return Err(InputError::new("--remote-prefix", cause));
+        }
         let agents = items(&config.agent).iter().map(|path| folder.join(path));
         Ok(Self {
             targets,
             backend,
             launcher,
             launch_command,
-            remote_prefix: flags
-                .remote_prefix
-                .clone()
-                .or(config.remote_prefix.as_ref().map(|it| it.0.clone())),
+            remote_prefix,
             timeout: flags.timeout.or(config.timeout.as_ref().map(|timeout| timeout.0)),
             ip: flags.ip.or(config.ip.as_ref().map(|ip| ip.0)),
             streams: links.streams.or(config.streams.as_ref().map(|n| n.0)).unwrap_or(1),
@@ -183,6 +186,13 @@ fn select_hosts(
     let source = if !flags.gathered.is_empty() {
         let added = flags.gathered.iter().try_for_each(|host| list.add(host.clone()));
         added.map_err(|cause| InputError::new("the job", cause))?;
+        let named = items(&config.hosts).iter().flat_map(|entry| &entry.name.0);
+        let absent = named.filter(|host| !list.contains(host)).map(|host| host.name.as_str());
+        let absent = hostlist::compress(absent.unique());
+        doubts.extend(
+            (!absent.is_empty())
+                .then(|| format!("no process was started on the config's {absent}")),
+        );
         "the job".to_owned()
     } else if !flags.hosts.is_empty() {
         let added = flags.hosts.iter().try_for_each(|spec| hostlist::add_to(&mut list, spec));

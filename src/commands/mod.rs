@@ -170,6 +170,7 @@ fn join_job((test, unbinds): (&mut TestArguments, bool)) -> Result<Part, Error> 
                 "error",
                 &format!("rank {} on {}: {problem}", job.rank, crate::machine::name()),
             );
+            crew::let_others_finish(&job);
             settle(Ok(Status::Fault))
         })));
     }

@@ -141,6 +141,7 @@ fn explain(reason: &Reason) -> Trouble {
             };
             Trouble::new(Code::LaunchFailure, Inspect, format!("{program} {what}"), fix)
         }
+        Reason::SlurmIsSilent => cannot_run("not tried, as Slurm's controller does not answer", "Check it with `scontrol ping`.").blameless(),
         Reason::PrefixFailed => Trouble::new(
             Code::LaunchFailure,
             Configure,

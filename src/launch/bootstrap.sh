@@ -49,6 +49,8 @@ install_in() {
 }
 
 run() {
+    # Slurm signals every process of a step, and ends the step with this shell.
+    trap : TERM USR1 USR2
     PWD=$_start ./commdiag agent "$_start" ||
         say '{"exited":{"status":'"$?"',"libc":"'"$(plain "$(getconf GNU_LIBC_VERSION 2>/dev/null)")"'"}}'
     exit

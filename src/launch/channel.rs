@@ -50,21 +50,30 @@ impl Channel {
         Self { transport: self.transport, socket, reader, process: None }
     }
 
-    pub fn to_process(transport: &'static str, mut command: Command) -> Result<Self, HostFailure> {
+    pub fn to_process(transport: &'static str, command: Command) -> Result<Self, HostFailure> {
+        Self::spawn(transport, command, Tethered::spawn)
+    }
+
+    /// For a process that has children.
+    pub fn to_group(transport: &'static str, command: Command) -> Result<Self, HostFailure> {
+        Self::spawn(transport, command, Tethered::spawn_watched)
+    }
+
+    fn spawn(
+        transport: &'static str,
+        mut command: Command,
+        start: fn(Command) -> io::Result<Tethered>,
+    ) -> Result<Self, HostFailure> {
         let (mut channel, theirs) = Self::pair(transport)?;
         let program = command.get_program().display().to_string();
         let spawn = || {
             command.stdin(stdio(&theirs)?).stdout(stdio(&theirs)?).stderr(stdio(&theirs)?);
-            Tethered::spawn(command)
+            start(command)
         };
         let process =
             spawn().map_err(|error| own_fault(format!("cannot run {program}: {error}")))?;
         channel.process = Some(process);
         Ok(channel)
-    }
-
-    pub fn watch_group(&mut self) -> Result<(), HostFailure> {
-        self.process.as_mut().map_or(Ok(()), Tethered::watch_group).map_err(own_fault)
     }
 
     /// Whether the transport's process, if there is one, ends by itself within `limit`.

@@ -7,6 +7,7 @@ mod clock;
 mod command;
 pub mod crew;
 mod fleet;
+mod srun;
 mod ssh;
 
 use std::collections::HashSet;
@@ -24,8 +25,9 @@ use crate::cluster::{
 use crate::process::this_program;
 use binary::Binaries;
 use channel::Channel;
-use command::{LocalShell, ThroughCommand};
+use command::{Commander, ThroughCommand};
 use crew::Crew;
+use srun::Srun;
 
 /// With the rest of a run, a host that never answers is reported within 15 s.
 const CONNECT_DEADLINE: Duration = Duration::from_secs(12);
@@ -46,6 +48,7 @@ enum Stage {
     WaitingForTurn,
     /// srun or the launch command has been started. The deadline starts again.
     Command,
+    AskingSlurm,
     Shell,
     Prefix,
     Upload,
@@ -63,6 +66,7 @@ impl Stage {
             Self::Command => {
                 Reason::LauncherFailed { program: "the launcher".to_owned(), hung: true }
             }
+            Self::AskingSlurm => Reason::SlurmIsSilent,
             Self::Prefix => Reason::PrefixFailed,
             Self::Upload => Reason::UploadStalled,
         }
@@ -91,6 +95,7 @@ pub struct Launcher {
     builtin: LazyLock<ssh::Builtin, Box<dyn FnOnce() -> ssh::Builtin + Send>>,
     system: ssh::System,
     command: ThroughCommand,
+    srun: Srun,
     prefix: Option<Words>,
     /// The keys of the hosts in the Slurm job that this runs in.
     allocated: HashSet<String>,
@@ -108,8 +113,10 @@ impl Launcher {
         if request.launcher == LauncherChoice::Srun && allocated.is_empty() {
             return Err(InputError::new("--launcher srun", "it works inside salloc or sbatch"));
         }
+        let commander = Commander { deadline };
         Ok(Self {
-            command: ThroughCommand { words: request.launch_command.clone(), deadline },
+            command: ThroughCommand { words: request.launch_command.clone(), commander },
+            srun: Srun::new(commander),
             prefix: request.remote_prefix.clone(),
             allocated,
             crew: None,
@@ -165,15 +172,16 @@ impl Launcher {
         let is_allocated =
             self.allocated.contains(&host.key()) && host.user.is_none() && host.port.is_none();
         match self.choice {
-            LauncherChoice::Auto if host.is_local() && prefix.is_some() => through(&LocalShell),
+            LauncherChoice::Auto if host.is_local() && prefix.is_some() => through(&self.command),
             LauncherChoice::Auto if host.is_local() => {
                 enter(Stage::Shell);
                 let mut command = this_program("agent");
                 command.env_remove(password::VARIABLE);
                 bootstrap::await_hello(Channel::to_process("local", command)?)
             }
-            LauncherChoice::Auto if is_allocated => through(&self.command),
-            LauncherChoice::Srun | LauncherChoice::Command => through(&self.command),
+            LauncherChoice::Auto if is_allocated => through(&self.srun),
+            LauncherChoice::Srun => through(&self.srun),
+            LauncherChoice::Command => through(&self.command),
             LauncherChoice::External => {
                 Err(own_fault("this command cannot use --launcher external"))
             }

@@ -121,6 +121,7 @@ fn a_request_that_cannot_be_met_says_why() {
         ("--meet ./", "RANK=2 WORLD_SIZE=2"),
         ("--meet /no/such", "RANK=0 WORLD_SIZE=2"),
         ("--rendezvous mpi", ""),
+        ("--meet ./ --remote-prefix env", "RANK=0 WORLD_SIZE=1"),
     ]
     .map(|(flags, variables)| {
         let outcome = run_ranks(&sandbox, &format!("{INIT_CHECK} {flags}"), variables, &[0])

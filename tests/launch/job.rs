@@ -117,6 +117,24 @@ fn a_signal_is_named_and_keep_going_lets_the_others_finish() {
 }
 
 #[test]
+fn a_crash_is_told_even_if_a_child_holds_its_pipes_and_its_last_lines_arrive() {
+    let sandbox = Sandbox::new();
+    let script = r#"ulimit -c 0; if [ "$RANK" = 0 ]; then sleep 0.5; exit 1; fi
+        trap 'kill -SEGV $$' TERM; sleep 300 & wait"#;
+    let outcome = Running::start(&mut launch(&sandbox, "-H localhost:2", script)).finish().exits(1);
+    assert!(
+        outcome.stderr.contains("later: rank 1 on localhost was killed by SIGSEGV"),
+        "{}",
+        outcome.stderr
+    );
+
+    let outcome = Running::start(&mut launch(&sandbox, "", "{ sleep 0.3; echo cause; } & exit 3"))
+        .finish()
+        .exits(3);
+    assert!(outcome.stderr.ends_with("after:\n    cause\n"), "{}", outcome.stderr);
+}
+
+#[test]
 fn signals_are_passed_on() {
     for (signal, name) in
         [(Signal::SIGINT, "INT"), (Signal::SIGTERM, "TERM"), (Signal::SIGHUP, "HUP")]

@@ -48,6 +48,48 @@ fn an_allocation_needs_no_flag_no_ssh_and_no_shared_folder() {
 
 #[test]
 #[ignore = "needs root, the lab and Slurm"]
+fn each_agent_gets_all_the_jobs_gpus_on_its_host() {
+    let lab = slurm_without_ssh(Lab::up(2));
+    for (shape, expected) in [
+        ("--gpus=8", ["0,1,2,3", "0,1,2,3"]),
+        ("--ntasks-per-node=4 --gpus-per-task=1", ["0,1,2,3", "0,1,2,3"]),
+        ("-n6 --gpus-per-task=1", ["0,1", "0,1,2,3"]),
+        ("--gpus-per-node=2", ["0,1", "0,1"]),
+        ("--gres=gpu:2", ["0,1", "0,1"]),
+    ] {
+        let outcome = lab
+            .run(&format!("salloc -Q -N2 {shape} commdiag launch -- printenv SLURM_STEP_GPUS"))
+            .exits(0);
+        let mut gpus: Vec<_> =
+            outcome.stdout.lines().map(|line| line.split_once(": ").unwrap().1).collect();
+        gpus.sort();
+        assert_eq!(gpus, expected, "{shape}");
+    }
+    let report = lab
+        .run("env SLURM_JOB_ID=1 SLURM_JOB_NODELIST=node[01-02] commdiag init-check --format json")
+        .exits(2)
+        .report();
+    assert_eq!(report.verdicts(), ["agent-cannot-run unknown (warning)"], "the job is over");
+}
+
+#[test]
+#[ignore = "needs root, the lab and Slurm"]
+fn slurms_signals_reach_the_ranks_and_blame_no_host() {
+    let lab = slurm_without_ssh(lab_with_binary(2));
+    lab.on("login", r#"cat >/shared/rank <<'END'
+trap 'echo saved' USR1; trap 'touch /shared/ended$RANK; exit' TERM; echo ready; while :; do sleep 0.1; done
+END
+        id=$(sbatch --parsable -N2 -o /shared/out --wrap 'exec /shared/commdiag launch -- sh /shared/rank')
+        await() { until [ "$(grep -sc $1 /shared/out)" = 2 ]; do sleep 0.1; done; }
+        await ready; scancel --signal=USR1 $id; await saved; scancel $id
+        while squeue -h | grep -q .; do sleep 0.1; done"#);
+    let printed = lab.on("login", "cat /shared/out; ls /shared");
+    assert!(printed.contains("ended0\nended1") && !printed.contains("error["), "{printed}");
+    lab.assert_nothing_left();
+}
+
+#[test]
+#[ignore = "needs root, the lab and Slurm"]
 fn srun_starts_one_for_each_rank() {
     let lab = slurm_without_ssh(lab_with_binary(3));
     let report =

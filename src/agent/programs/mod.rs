@@ -14,6 +14,8 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use nix::unistd::{AccessFlags, access};
+use signal_hook::consts::{SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::Signals;
 use tempfile::TempDir;
 
 use super::environment::Environment;
@@ -61,6 +63,7 @@ impl Programs {
             ToPrograms::Start { ranks, window, patience } => {
                 self.patience = Some(patience);
                 self.shared.allow(window);
+                self.outlive_signals()?;
                 let program = self.program.as_ref().ok_or(io::ErrorKind::InvalidInput)?;
                 let table = self.scratch.as_ref().map(|folder| folder.path().join(RANK_TABLE));
                 for (rank, variables) in ranks {
@@ -79,6 +82,20 @@ impl Programs {
             ToPrograms::Written(bytes) => self.shared.allow(bytes),
         }
         Ok(())
+    }
+
+    /// A scheduler signals every process of its job. The ranks get theirs from it, and the agent
+    /// must live to tell what they then do. Anyone else's SIGTERM is to end the ranks too.
+    fn outlive_signals(&self) -> io::Result<()> {
+        let (mut signals, shared) =
+            (Signals::new([SIGTERM, SIGUSR1, SIGUSR2])?, Arc::clone(&self.shared));
+        let pass_on = move || {
+            signals
+                .forever()
+                .filter(|&it| it == SIGTERM)
+                .for_each(|_| shared.signal(Signal::SIGTERM));
+        };
+        thread::Builder::new().spawn(pass_on).map(drop)
     }
 
     pub fn end_all(&self) {

@@ -17,7 +17,6 @@ use crate::protocol::{Bytes, Exit, FromPrograms, Stream};
 use crate::units::Rank;
 
 const CHUNK: usize = 32 << 10;
-/// How soon an end is noticed while something else still holds the rank's pipes.
 const LOOK_MILLISECONDS: u8 = 50;
 const LOOK: Duration = Duration::from_millis(LOOK_MILLISECONDS as u64);
 /// How long a rank's children, such as a `tee`, get to finish after it.
@@ -54,7 +53,10 @@ impl Shared {
 
     pub fn signal(&self, signal: Signal) {
         let mut state = self.state();
-        state.running.values().for_each(|child| child.signal(signal));
+        // The children of a rank that has ended may still be writing its last lines.
+        let is_meant =
+            |child: &&Arc<Tethered>| signal == Signal::SIGKILL || child.ending().is_none();
+        state.running.values().filter(is_meant).for_each(|child| child.signal(signal));
         state.signals.push(signal);
     }
 
@@ -97,8 +99,7 @@ impl<'a> Tended<'a> {
     fn spawn(rank: Rank, mut command: Command, shared: &'a Shared) -> io::Result<Self> {
         let ((out, to_out), (err, to_err)) = (io::pipe()?, io::pipe()?);
         command.stdin(Stdio::null()).stdout(to_out).stderr(to_err);
-        let mut child = Tethered::spawn(command)?;
-        child.watch_group()?;
+        let child = Tethered::spawn_watched(command)?;
         let (child, mut state) = (Arc::new(child), shared.state());
         state.signals.iter().for_each(|&signal| child.signal(signal));
         state.running.insert(rank, Arc::clone(&child));
@@ -106,16 +107,17 @@ impl<'a> Tended<'a> {
     }
 
     fn relay(mut self) {
-        let exit = loop {
-            let patience = if self.open.is_empty() { LOOK } else { Duration::ZERO };
-            if let Some(exit) = self.child.await_ending(patience) {
-                break exit;
-            }
-            if !self.open.is_empty() && self.shared.has_credit() {
+        // On a thread of its own, so that its end is told before that of any peer which it fells.
+        let (rank, child) = (self.rank, Arc::clone(&self.child));
+        let tell_end =
+            move || report(FromPrograms::Ended(rank, child.wait().unwrap_or(CANNOT_RUN)));
+        let waiter = thread::spawn(tell_end);
+        while !self.open.is_empty() && !waiter.is_finished() {
+            if self.shared.has_credit() {
                 self.read(LOOK_MILLISECONDS);
             }
-        };
-        report(FromPrograms::Ended(self.rank, exit));
+        }
+        waiter.join().ok();
 
         // Time spent waiting for a slow reader does not count, or its lines would be lost.
         let mut spent = Duration::ZERO;

@@ -15,7 +15,7 @@ use super::door::{GREETING, TRANSPORT};
 use super::invitation::{self, Card};
 use super::secret::{self, Side, TOKEN};
 use super::{MPI_FOLDER, Mpi, SECOND_CHANCE, send};
-use crate::cluster::job::{Job, Venue};
+use crate::cluster::job::{Job, Starter, Venue};
 use crate::launch::channel::Channel;
 use crate::launch::password;
 use crate::machine;
@@ -78,6 +78,13 @@ pub fn attend(job: &Job, unbinds: bool) -> Result<u8, String> {
     };
     outlast_signals();
     obey(job, line, mpi, unbinds)
+}
+
+/// These launchers end the whole job when one process fails, and the others may be testing.
+pub fn let_others_finish(job: &Job) {
+    if matches!(job.starter, Starter::OpenMpi | Starter::Hydra | Starter::Torchrun) {
+        thread::sleep(job.patience * 3);
+    }
 }
 
 /// If this fails, rank 0 reports itself as missing.

@@ -23,7 +23,7 @@ use crate::cluster::{Absence, Host, HostFailure, InputError, Reason};
 use crate::protocol::crew::{Arrival, Heard, ToGuest};
 use crate::protocol::{self, BEAT, Bytes};
 use door::Door;
-pub use guest::attend;
+pub use guest::{attend, let_others_finish};
 use invitation::Card;
 use mpi::Mpi;
 

@@ -145,11 +145,10 @@ impl Transport for System {
             None => drop(ssh.arg("-oBatchMode=yes").env("SSH_ASKPASS_REQUIRE", "never")),
         }
         ssh.args(destination(host)).arg(SHELL);
-        let mut channel = Channel::to_process("ssh", ssh)?;
-        if jumps || settings.get("proxycommand").is_some() {
-            channel.watch_group()?;
+        match jumps || settings.get("proxycommand").is_some() {
+            true => Channel::to_group("ssh", ssh),
+            false => Channel::to_process("ssh", ssh),
         }
-        Ok(channel)
     }
 
     fn explain(&self, host: &Host, channel: &Channel) -> Option<HostFailure> {

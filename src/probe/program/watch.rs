@@ -181,9 +181,12 @@ impl Watch {
 
     fn end(&mut self, rank: Rank, exit: Option<Exit>, fleet: &Fleet) {
         self.states[rank.0] = State::Ended;
-        // One that exits with an error while it is being stopped may have been failing already.
-        let is_own = matches!(exit, None | Some(Exit::Status(1..128))) && !self.ending.interrupted;
-        if self.stop.is_some() && !is_own {
+        // One that ends in a way that we did not ask for was failing already.
+        let by_us = |signal| Some(128 + signal as i32) == exit.map(Exit::for_shell);
+        let obeyed = exit == Some(Exit::Status(0))
+            || by_us(Signal::SIGTERM)
+            || (by_us(Signal::SIGKILL) && matches!(self.stop, Some(Stop::KilledAt(_))));
+        if self.stop.is_some() && (obeyed || self.ending.interrupted) {
             self.ending.stopped += 1;
         } else if exit != Some(Exit::Status(0)) {
             let host = self.hosts[rank.0];
