@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 pub struct Destination {
     path: PathBuf,
-    /// Without one, the umask decides.
+    /// Without one, a file keeps its mode, and the umask decides that of a new one.
     mode: Option<u32>,
     may_replace: bool,
 }
@@ -17,7 +17,11 @@ pub struct Destination {
 impl Destination {
     pub fn new(path: &Path) -> Self {
         // Through a link, it is the file behind it that is replaced.
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let in_its_folder = || {
+            let path = std::path::absolute(path).ok().filter(|path| !names_a_folder(path))?;
+            Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+        };
+        let path = path.canonicalize().ok().or_else(in_its_folder).unwrap_or(path.to_owned());
         Self { path, mode: None, may_replace: true }
     }
 
@@ -35,9 +39,15 @@ impl Destination {
 
     /// Refuses a path that cannot be written now, rather than after the work.
     pub fn checked(self) -> io::Result<Self> {
+        if names_a_folder(&self.path) {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
         match self.path.metadata() {
             Ok(found) if !found.is_file() => Err(io::Error::other("not a regular file")),
             Ok(_) if !self.may_replace => Err(io::ErrorKind::AlreadyExists.into()),
+            // A rename would replace it, but its owner has said not to.
+            Ok(found) if found.permissions().readonly() => Err(io::Error::other("it is read-only")),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
             _ => self.draft().map(|_| self),
         }
     }
@@ -54,7 +64,9 @@ impl Destination {
     pub fn write(&self, content: &[u8]) -> io::Result<()> {
         let draft = self.draft()?;
         let mut file = draft.as_file();
-        self.mode.map(|mode| file.set_permissions(Permissions::from_mode(mode))).transpose()?;
+        let kept = || self.path.metadata().ok().map(|old| old.permissions());
+        let permissions = self.mode.map(Permissions::from_mode).or_else(kept);
+        permissions.map(|permissions| file.set_permissions(permissions)).transpose()?;
         file.write_all(content)?;
         file.sync_all()?;
         match self.may_replace {
@@ -63,4 +75,8 @@ impl Destination {
         };
         Ok(())
     }
+}
+
+fn names_a_folder(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(b"/")
 }

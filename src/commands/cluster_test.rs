@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
 
 use clap::Args;
+use itertools::Itertools;
 
 use super::good_hosts::GoodHosts;
 use super::output::OutputOptions;
+use super::report::BaselineOptions;
 use super::{Error, Status, tell_user};
 use crate::cluster::{
     ClusterOptions, HandshakeOptions, InputError, LinkOptions, Rendezvous, Request,
@@ -15,6 +17,7 @@ use crate::diagnose::plan::Pattern;
 use crate::diagnose::{Heading, conclude};
 use crate::launch::{Clock, Halt, Launcher, password};
 use crate::probe::{LinkTest, Session, Test};
+use crate::protocol::BackendKind;
 use crate::units::HostId;
 
 #[derive(Args)]
@@ -24,6 +27,9 @@ pub struct TestArguments {
 
     #[command(flatten)]
     pub(super) output: OutputOptions,
+
+    #[command(flatten)]
+    baseline: BaselineOptions,
 
     /// Write the hosts that passed to a host file
     #[arg(long, value_name = "FILE", help_heading = "Output")]
@@ -78,11 +84,16 @@ impl TestArguments {
         work: impl FnOnce(&mut Session) -> Result<(), Halt>,
     ) -> Result<Status, Error> {
         request.doubts.iter().for_each(|doubt| tell_user("warning", doubt));
+        let rank_table = request.rank_table.as_ref().map(|table| table.path.as_path());
+        let inputs =
+            rank_table.into_iter().chain(request.configured_hostfile.as_deref()).collect_vec();
+        let output = self.output.prepare_for(command == "bench", &inputs)?;
+        let good_hosts = self.good_hosts.as_deref();
+        let good_hosts = good_hosts.map(|path| GoodHosts::prepare(path, &inputs)).transpose()?;
+        let baseline = self.baseline.read()?;
         if self.dry_run {
             return self.output.print_targets(&request.targets).map(|()| Status::Clean);
         }
-        let output = self.output.prepare()?;
-        let good_hosts = self.good_hosts.as_deref().map(GoodHosts::prepare).transpose()?;
         let (launcher, clock) = launcher(&self.cluster, request)?;
 
         let (started_at, began) = (SystemTime::now(), Instant::now());
@@ -95,13 +106,18 @@ impl TestArguments {
         let (took, shares_device) = (began.elapsed(), request.share_device);
         let mut report =
             conclude(record, Heading { command, started_at, took, shares_device, cut_short });
-        let status = output.deliver(&mut report, None)?;
+        let has_streams = report.backend == Some(BackendKind::Tcp) && !report.links.is_empty();
+        report.streams = has_streams.then_some(request.streams);
+        baseline.iter().for_each(|baseline| baseline.judge(&mut report));
+        let status = output.deliver(&mut report, None);
         // An unfinished run must not replace a good list with a short one.
         good_hosts
             .filter(|_| halt.is_none())
             .map(|file| file.write(&request.targets, &report.good_hosts))
             .transpose()?;
-        Ok(if halt == Some(Halt::Interrupted) { Status::Interrupted } else { status })
+        status.map(
+            |status| if halt == Some(Halt::Interrupted) { Status::Interrupted } else { status },
+        )
     }
 }
 

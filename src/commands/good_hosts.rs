@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::output::claim;
 use crate::cluster::{Host, InputError, Target};
 use crate::destination::Destination;
 
 pub struct GoodHosts(Destination);
 
 impl GoodHosts {
-    pub fn prepare(path: &Path) -> Result<Self, InputError> {
-        let file = Destination::new(path).checked();
-        file.map(Self).map_err(|error| InputError::new(path.display(), error))
+    pub fn prepare(path: &Path, inputs: &[&Path]) -> Result<Self, InputError> {
+        claim(path, inputs).map(Self)
     }
 
     /// In Open MPI's form, with whatever the user said about reaching each host.

@@ -1,5 +1,7 @@
 //! One cause: what is wrong, who is to blame, and what to do.
 
+use std::fmt;
+
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,6 +46,16 @@ pub enum Severity {
     Note,
 }
 
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
@@ -51,6 +63,16 @@ pub enum Action {
     Drain,
     Configure,
     Inspect,
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Drain => "drain",
+            Self::Configure => "configure",
+            Self::Inspect => "inspect",
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -74,6 +96,15 @@ pub struct Place {
     pub file: String,
     pub line: Option<usize>,
     pub column: Option<usize>,
+}
+
+/// `file:line:column`, as editors take it.
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.file)?;
+        let mut numbers = [self.line, self.column].into_iter().map_while(|number| number);
+        numbers.try_for_each(|number| write!(f, ":{number}"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -5,8 +5,12 @@ use serde::Serialize;
 use crate::text::acts_on_terminal;
 
 pub fn render(document: &impl Serialize) -> serde_json::Result<String> {
-    let mut text = String::new();
-    for c in serde_json::to_string_pretty(document)?.chars().chain(['\n']) {
+    let plain = serde_json::to_string_pretty(document)? + "\n";
+    if plain.is_ascii() && !plain.contains('\x7f') {
+        return Ok(plain);
+    }
+    let mut text = String::with_capacity(plain.len());
+    for c in plain.chars() {
         // JSON escapes only the controls below the space. The others can occur only in strings.
         match c > ' ' && acts_on_terminal(c) {
             true => text.push_str(&format!("\\u{:04x}", c as u32)),

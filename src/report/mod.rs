@@ -1,19 +1,27 @@
 //! The report that every test yields, and its renderers.
 
+mod comparison;
+pub mod csv;
 mod drift;
 mod finding;
+mod grid;
+pub mod html;
 pub mod json;
 pub mod nccl_tests;
+pub mod prometheus;
 mod results;
+pub mod saved;
 pub mod table;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::SystemTime;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use comparison::*;
 pub use drift::*;
 pub use finding::*;
 pub use results::*;
@@ -23,8 +31,10 @@ use crate::units::{Bandwidth, Rank, Seconds};
 
 pub const SCHEMA: u32 = 1;
 
+/// What one run of commdiag found. Later versions may add fields.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
+    #[schemars(extend("const" = SCHEMA))]
     pub schema: u32,
     pub command: String,
     /// `None` for a command that only reads files.
@@ -51,6 +61,11 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep: Option<Sweep>,
     pub drift: Vec<Drift>,
+    /// TCP streams for each link, where links were measured over TCP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub streams: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Comparison>,
 }
 
 impl Report {
@@ -81,6 +96,25 @@ impl Report {
             results: Vec::new(),
             sweep: None,
             drift: Vec::new(),
+            streams: None,
+            baseline: None,
+        }
+    }
+
+    /// Without those that were tried only to locate a fault.
+    pub fn planned_links(&self) -> impl Iterator<Item = &LinkReport> + Clone {
+        self.links.iter().filter(|link| !link.extra)
+    }
+
+    /// Names a link's end: `node03/2` by its device, else `node03 #18` by its rank, or `node03`.
+    pub fn end_namer(&self) -> impl Fn(&LinkEnd) -> String + use<> {
+        let several_on_a_host = self.ranks.len() > self.hosts.len();
+        let devices_tell_apart =
+            self.ranks.iter().filter_map(|it| Some((&it.host, it.part.device?))).all_unique();
+        move |end| match end.part.device.filter(|_| devices_tell_apart) {
+            Some(device) => format!("{}/{device}", end.host),
+            None if several_on_a_host => format!("{} #{}", end.host, end.rank),
+            None => end.host.clone(),
         }
     }
 }
@@ -92,6 +126,16 @@ pub enum Verdict {
     Fail,
     /// No fault, but something that was asked for went untested.
     Incomplete,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Incomplete => "incomplete",
+        }
+    }
 }
 
 #[derive(
@@ -189,6 +233,7 @@ pub struct LinkEnd {
     /// As the library logged it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transport: Option<String>,
+    /// For the diagnosis only. It is not saved, so no renderer may use it.
     #[serde(skip)]
     pub medium: Option<Medium>,
 }
@@ -215,4 +260,9 @@ pub struct LinkReport {
     pub cpu_limited: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+}
+
+/// As JSON spells it.
+fn phase_name(phase: Phase) -> String {
+    phase.to_string().replace(' ', "-")
 }

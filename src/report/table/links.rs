@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{MOST_ROWS, Page};
 use crate::protocol::BackendKind;
-use crate::report::{LinkEnd, LinkReport, Report, Status};
+use crate::report::{LinkReport, Report, Status};
 use crate::text::count;
 use crate::units::median;
 
@@ -33,14 +33,7 @@ pub fn render(report: &Report, page: &mut Page, all: bool) {
         pairs.truncate(MOST_ROWS);
     }
 
-    let several_on_a_host = report.ranks.len() > report.hosts.len();
-    let devices_tell_apart =
-        report.ranks.iter().filter_map(|it| Some((&it.host, it.part.device?))).all_unique();
-    let end = |end: &LinkEnd| match end.part.device.filter(|_| devices_tell_apart) {
-        Some(device) => format!("{}/{device}", end.host),
-        None if several_on_a_host => format!("{} #{}", end.host, end.rank),
-        None => end.host.clone(),
-    };
+    let end = report.end_namer();
     let rate = |link: &LinkReport| match link.bytes_per_second {
         Some(rate) => {
             format!("{}{}", if link.noisy { "~" } else { "" }, backend.spell(rate))
@@ -90,8 +83,9 @@ pub fn render(report: &Report, page: &mut Page, all: bool) {
 
 fn summary(backend: BackendKind, links: &[&LinkReport], page: &mut Page) {
     let healthy = links.iter().filter(|link| link.status == Status::Ok);
+    let classes = healthy.clone().into_group_map_by(|link| &link.class);
     let row = |class: &String| {
-        let links = healthy.clone().filter(|link| link.class == *class);
+        let links = classes[class].iter();
         let rates = links.clone().filter_map(|link| link.bytes_per_second).sorted().collect_vec();
         Some(vec![
             class.clone(),
@@ -102,6 +96,6 @@ fn summary(backend: BackendKind, links: &[&LinkReport], page: &mut Page) {
             median(links.filter_map(|link| link.latency_seconds))?.to_string(),
         ])
     };
-    let rows = healthy.clone().map(|link| &link.class).unique().filter_map(row).collect_vec();
+    let rows = healthy.map(|link| &link.class).unique().filter_map(row).collect_vec();
     page.table(&["Healthy links", ">Count", ">Slowest", ">Median", ">Fastest", ">Latency"], &rows);
 }

@@ -2,15 +2,15 @@
 
 mod drift;
 mod heat_map;
-mod links;
+pub(super) mod links;
 mod page;
-mod ranks;
+pub(super) mod ranks;
 mod results;
 
 use console::Style;
 use itertools::Itertools;
 
-use super::{Bootstrap, Finding, Report, Severity, Status, Verdict};
+use super::{Bootstrap, Comparison, Figure, Finding, Report, Severity, Status, Verdict};
 use crate::cluster::hostlist::compress;
 use crate::protocol::{Library, Setting, Source, Value};
 use crate::text::{count, excerpt};
@@ -23,6 +23,7 @@ const MOST_ROWS: usize = 16;
 pub fn render(report: &Report, mut page: Page, all: bool) -> String {
     verdict(report, &mut page);
     report.findings.iter().for_each(|finding| self::finding(finding, &mut page));
+    comparison(report, &mut page);
     if report.command == "init-check" {
         ranks::phases(report, &mut page, all);
     }
@@ -35,6 +36,11 @@ pub fn render(report: &Report, mut page: Page, all: bool) -> String {
     results::render(report, &mut page, all);
     drift::render(report, &mut page, all);
     environment(report, &mut page);
+    host_lists(report, &mut page);
+    page.finish()
+}
+
+pub(super) fn host_lists(report: &Report, page: &mut Page) {
     if report.hosts.len() > 1 {
         page.gap();
         for (label, hosts) in
@@ -48,10 +54,10 @@ pub fn render(report: &Report, mut page: Page, all: bool) -> String {
             page.line(&format!("{label:<15} {list}"));
         }
     }
-    page.finish()
 }
 
-fn verdict(report: &Report, page: &mut Page) {
+/// What follows the verdict on the first line.
+pub(super) fn headline(report: &Report) -> String {
     let tally = |noun: &str, statuses: Vec<Status>| {
         let ok = statuses.iter().filter(|&&status| status == Status::Ok).count();
         match statuses.len() {
@@ -60,22 +66,34 @@ fn verdict(report: &Report, page: &mut Page) {
         }
     };
     let hosts = tally("host", report.hosts.iter().map(|host| host.status).collect());
-    let planned =
-        report.links.iter().filter(|link| !link.extra).map(|link| link.status).collect_vec();
+    let planned = report.planned_links().map(|link| link.status).collect_vec();
     let tested = match planned.is_empty() {
         true => tally("rank", report.ranks.iter().map(|rank| rank.status).collect()),
         false => tally("link", planned),
     };
-    let (word, style) = match report.verdict {
-        Verdict::Pass => ("PASS", Style::new().green()),
-        Verdict::Fail => ("FAIL", Style::new().red()),
-        Verdict::Incomplete => ("INCOMPLETE", Style::new().yellow()),
-    };
     let Report { command, backend, seconds, .. } = report;
-    let Some(backend) = backend else { return page.headed(word, style, command) };
+    let Some(backend) = backend else { return command.clone() };
     let tested = if report.ranks.is_empty() { hosts } else { format!("{hosts} and {tested}") };
-    page.headed(word, style, &format!("{command} over {backend}: {tested} ok, in {seconds}"));
+    let slower = report.baseline.as_ref().is_some_and(|it| it.verdict_alone != Verdict::Fail)
+        && report.verdict == Verdict::Fail;
+    let but = if slower { ", but slower than the baseline" } else { "" };
+    format!("{command} over {backend}: {tested} ok, in {seconds}{but}")
+}
+
+fn verdict(report: &Report, page: &mut Page) {
+    let style = match report.verdict {
+        Verdict::Pass => Style::new().green(),
+        Verdict::Fail => Style::new().red(),
+        Verdict::Incomplete => Style::new().yellow(),
+    };
+    page.headed(&report.verdict.name().to_uppercase(), style, &headline(report));
+    circumstances(report, page);
+}
+
+/// What the verdict covers, and which library gave it.
+pub(super) fn circumstances(report: &Report, page: &mut Page) {
     report.scope.iter().for_each(|scope| page.paragraph("", scope));
+    let Some(backend) = report.backend else { return };
     let loaded = report.ranks.iter().filter_map(|rank| {
         let Library { path, version } = rank.library.as_ref()?;
         Some((format!("{} {version} from {path}", backend.prefix()), rank.host.as_str()))
@@ -103,19 +121,37 @@ fn once_for_all(statements: Vec<(String, &str)>, page: &mut Page) {
 }
 
 fn finding(finding: &Finding, page: &mut Page) {
-    let (word, style) = match finding.severity {
-        Severity::Error => ("error", Style::new().red()),
-        Severity::Warning => ("warning", Style::new().yellow()),
-        Severity::Note => ("note", Style::new()),
+    let style = match finding.severity {
+        Severity::Error => Style::new().red(),
+        Severity::Warning => Style::new().yellow(),
+        Severity::Note => Style::new(),
     };
     page.gap();
-    page.headed(&format!("{word}[{}]:", finding.code.name()), style, &finding.message);
+    let label = format!("{}[{}]:", finding.severity.name(), finding.code.name());
+    page.headed(&label, style, &finding.message);
+    finding.blame.place.iter().for_each(|place| page.line(&format!("  --> {place}")));
     finding.evidence.iter().for_each(|evidence| page.paragraph("  - ", evidence));
     page.paragraph("  fix: ", &finding.fix);
 }
 
+/// This run's figures beside the baseline's.
+pub(super) fn comparison(report: &Report, page: &mut Page) {
+    let Some(baseline) = &report.baseline else { return };
+    let row = |figure: &Figure| {
+        let [before, now] = figure.spelt(report.backend);
+        vec![figure.what.clone(), before, now, figure.change()]
+    };
+    let rows = baseline.figures.iter().map(row).collect_vec();
+    page.table(&["Compared", ">Baseline", ">This run", ">Change"], &rows);
+    if rows.is_empty() {
+        page.gap();
+    }
+    let Comparison { file, command, started_at, .. } = baseline;
+    page.paragraph("", &format!("The baseline is {file}: {command} at {started_at}."));
+}
+
 /// The variables that were set for this run, each once for all the hosts that agree.
-fn environment(report: &Report, page: &mut Page) {
+pub(super) fn environment(report: &Report, page: &mut Page) {
     let of_interest = |setting: &&Setting| match setting.value.source {
         Source::Host => false,
         Source::Script => setting.value.value.is_some(),

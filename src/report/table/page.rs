@@ -1,7 +1,8 @@
-//! Lays text out within a width. All text passes through here, so none can act on the terminal.
+//! Lays text out within a width, or as HTML. All text passes through here, so all stays text.
 
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 use console::Style;
+use maud::html;
 use textwrap::{Options, WordSeparator, WordSplitter, WrapAlgorithm};
 
 use crate::text::printable;
@@ -12,11 +13,17 @@ pub struct Page {
     text: String,
     width: usize,
     colour: bool,
+    is_html: bool,
 }
 
 impl Page {
     pub fn new(width: usize, colour: bool) -> Self {
-        Self { text: String::new(), width, colour }
+        Self { text: String::new(), width, colour, is_html: false }
+    }
+
+    /// Paragraphs, lines and tables become elements, which the browser lays out.
+    pub fn html() -> Self {
+        Self { is_html: true, ..Self::new(u16::MAX.into(), false) }
     }
 
     pub fn gap(&mut self) {
@@ -39,6 +46,9 @@ impl Page {
 
     /// Never wrapped, so that it can be copied whole.
     pub fn line(&mut self, text: &str) {
+        if self.is_html {
+            return self.text.push_str(&html! { pre { (printable(text)) } }.0);
+        }
         self.text += printable(text).trim_end();
         self.text.push('\n');
     }
@@ -53,6 +63,9 @@ impl Page {
     }
 
     pub fn paragraph(&mut self, lead: &str, text: &str) {
+        if self.is_html {
+            return self.text.push_str(&html! { p.item[!lead.is_empty()] { (printable(text)) } }.0);
+        }
         self.text += &self.wrap(text, lead, &" ".repeat(lead.len()));
     }
 
@@ -80,12 +93,26 @@ impl Page {
 
     pub fn fits(&self, headings: &[&str], rows: &[Vec<String>]) -> bool {
         let widths = Self::layout(headings, rows).column_max_content_widths();
-        widths.iter().map(|&width| usize::from(width + COLUMN_GAP)).sum::<usize>()
+        widths.iter().map(|&width| usize::from(width.saturating_add(COLUMN_GAP))).sum::<usize>()
             <= self.width + usize::from(COLUMN_GAP)
     }
 
     pub fn table(&mut self, headings: &[&str], rows: &[Vec<String>]) {
-        if !rows.is_empty() {
+        if rows.is_empty() {
+            return;
+        }
+        if self.is_html {
+            let is_figure = |heading: &str| heading.starts_with('>');
+            let table = html! { .scroll { table {
+                thead { tr { @for heading in headings {
+                    th.n[is_figure(heading)] { (printable(heading.trim_start_matches('>'))) }
+                } } }
+                tbody { @for row in rows { tr { @for (cell, heading) in row.iter().zip(headings) {
+                    @if is_figure(heading) { td.n { (printable(cell)) } } @else { td { (printable(cell)) } }
+                } } } }
+            } } };
+            self.text += &table.0;
+        } else {
             let mut table = Self::layout(headings, rows);
             table.set_content_arrangement(ContentArrangement::Dynamic).set_width(self.width as u16);
             self.text += &format!("\n{}\n", table.trim_fmt());

@@ -76,8 +76,9 @@ pub fn communicators(report: &Report, page: &mut Page) {
     if all.iter().all(|it| it.name == "world" && it.rendezvous == "control") && all.len() < 2 {
         return;
     }
+    let by_name = all.iter().into_group_map_by(|it| &it.name);
     let row = |name: &String| {
-        let named = all.iter().filter(|it| it.name == *name).collect_vec();
+        let named = &by_name[name];
         let sizes = named.iter().map(|it| it.ranks.len()).unique().join(", ");
         vec![name.clone(), named.len().to_string(), sizes, named[0].rendezvous.clone()]
     };

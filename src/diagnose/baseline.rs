@@ -1,1 +1,0 @@
-//! What got slower, or changed, since an earlier run.

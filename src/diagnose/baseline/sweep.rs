@@ -1,0 +1,132 @@
+//! Compares two sweeps of a collective, size by size.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::{Outcome, differs, everywhere, host_names, percent_under, shortfall};
+use crate::report::{Code, Figure, Report, Severity, SizeResult, Unit, size_label};
+use crate::units::median;
+
+/// From here up, time goes by bandwidth, and is steadier than the latency that rules below.
+const LARGE: u64 = 1 << 20;
+/// The time of a small size must grow by this factor, and by this many seconds.
+const SMALL_GROWTH: (f64, f64) = (1.5, 10e-6);
+
+/// Before, and now.
+type Pair<'a> = (&'a SizeResult, &'a SizeResult);
+
+fn speed((old, now): &Pair) -> f64 {
+    old.seconds.0 / now.seconds.0
+}
+
+pub fn compare(now: &Report, old: &Report, tolerance: f64) -> Result<Outcome, String> {
+    let Some((ours, theirs)) = now.sweep.as_ref().zip(old.sweep.as_ref()) else {
+        return Err("one of the runs ended before its sweep".to_owned());
+    };
+    let settings = [
+        ("collective", ours.collective.clone(), theirs.collective.clone()),
+        ("data type", ours.data_type.clone(), theirs.data_type.clone()),
+        (
+            "operation",
+            ours.operation.clone().unwrap_or("none".to_owned()),
+            theirs.operation.clone().unwrap_or("none".to_owned()),
+        ),
+        ("number of ranks", now.ranks.len().to_string(), old.ranks.len().to_string()),
+    ];
+    if let Some((what, ours, theirs)) = settings.into_iter().find(|(_, a, b)| a != b) {
+        return Err(differs(what, ours, theirs));
+    }
+    if host_names(now) != host_names(old) {
+        return Err("the collective ran on other hosts than the baseline's".to_owned());
+    }
+    let is_sound = |it: &&SizeResult| it.seconds.0 > 0.0 && it.wrong.unwrap_or(0) == 0;
+    let before: HashMap<_, _> =
+        old.results.iter().filter(is_sound).map(|it| ((it.bytes, it.in_place), it)).collect();
+    let timed = now.results.iter().filter(|it| it.seconds.0 > 0.0);
+    let pairs = timed.clone().filter_map(|it| Some((*before.get(&(it.bytes, it.in_place))?, it)));
+    let pairs = pairs.sorted_by_key(|(_, it)| (it.in_place, it.bytes)).collect_vec();
+    if pairs.is_empty() {
+        return Err("no size that this run timed has a healthy result in the baseline".to_owned());
+    }
+
+    let (large, small): (Vec<Pair>, Vec<Pair>) = pairs.iter().partition(|it| it.1.bytes >= LARGE);
+    let (factor, least) = SMALL_GROWTH;
+    let slow_small = streaks(&small, 3, |(old, now)| {
+        now.seconds.0 > (old.seconds.0 * factor).max(old.seconds.0 + least)
+    });
+    let slow_large = match median(large.iter().map(speed)) {
+        Some(middle) if middle < 1.0 - tolerance => large.clone(),
+        _ => streaks(&large, 2, |it| speed(it) < (1.0 - tolerance).powi(2)),
+    };
+    let slower = [figure(&slow_small), figure(&slow_large)].into_iter().flatten();
+
+    let mut outcome = Outcome { results: old.results.clone(), ..Outcome::default() };
+    outcome.figures.extend([figure(&small), figure(&large)].into_iter().flatten());
+    let is_cause = |code| {
+        matches!(code, Code::Slow | Code::DegradedLinkSlowNode | Code::RdmaUnusableTcpFallback)
+    };
+    let cause =
+        now.findings.iter().position(|it| it.severity == Severity::Error && is_cause(it.code));
+    let worst = if slow_large.is_empty() { &slow_small } else { &slow_large };
+    match (cause, median(worst.iter().map(speed))) {
+        (Some(cause), _) => outcome.explained.extend(slower.map(|figure| (cause, figure))),
+        (None, Some(speed)) => {
+            let what = format!(
+                "{} is {} slower than in the baseline, {}",
+                ours.collective,
+                percent_under(speed),
+                sizes(worst)
+            );
+            let evidence = slower.map(|figure| figure.sentence(now.backend)).collect();
+            outcome.findings.push(everywhere(Severity::Error, what, evidence));
+        }
+        (None, None) => {}
+    }
+    outcome.findings.extend(shortfall(pairs.len(), timed.count(), "results"));
+    Ok(outcome)
+}
+
+/// The slow ones that stand at least `length` in a row, or are all that there is. One alone is noise.
+fn streaks<'a>(
+    pairs: &[Pair<'a>],
+    length: usize,
+    is_slow: impl Fn(&Pair) -> bool,
+) -> Vec<Pair<'a>> {
+    if pairs.iter().all(&is_slow) {
+        return pairs.to_vec();
+    }
+    let curves = pairs.chunk_by(|a, b| a.1.in_place == b.1.in_place);
+    let streaks = curves.flat_map(|curve| curve.split(|it| !is_slow(it)));
+    streaks.filter(|streak| streak.len() >= length).flatten().copied().collect()
+}
+
+fn sizes(pairs: &[Pair]) -> String {
+    match pairs.iter().map(|it| it.1.bytes).minmax().into_option() {
+        Some((least, most)) if least < most => {
+            format!("from {} to {}", size_label(least), size_label(most))
+        }
+        only => format!("at {}", size_label(only.unwrap_or_default().0)),
+    }
+}
+
+/// The size whose change is the median, so that both figures are of one size.
+fn figure(pairs: &[Pair]) -> Option<Figure> {
+    let ranked = pairs.iter().sorted_by(|a, b| speed(a).total_cmp(&speed(b)));
+    let (old, now) = ranked.into_iter().nth(pairs.len() / 2)?;
+    let typical = match pairs.iter().map(|it| it.1.bytes).all_equal() {
+        true => String::new(),
+        false => format!(", typical {}", sizes(pairs)),
+    };
+    // One rank alone has no bus.
+    let (noun, unit, before, after) = match now.bytes >= LARGE && old.busbw > 0.0 {
+        true => ("busbw", Unit::Busbw, old.busbw, now.busbw),
+        false => ("time", Unit::Seconds, old.seconds.0, now.seconds.0),
+    };
+    Some(Figure {
+        what: format!("{noun} at {}{typical}", size_label(now.bytes)),
+        unit,
+        before,
+        now: after,
+    })
+}
