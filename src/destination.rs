@@ -58,7 +58,10 @@ impl Destination {
             .permissions(Permissions::from_mode(self.mode.unwrap_or(0o666)))
             .tempfile_in(folder.unwrap_or(Path::new(".")));
         // The whole error names the draft, which means nothing to the user.
-        draft.map_err(|error| error.kind().into())
+        draft.map_err(|error| match error.kind() {
+            kind @ io::ErrorKind::NotFound => io::Error::new(kind, "its folder does not exist"),
+            kind => kind.into(),
+        })
     }
 
     pub fn write(&self, content: &[u8]) -> io::Result<()> {

@@ -88,6 +88,9 @@ impl Output<'_> {
     /// fails is reported at once, and costs no other.
     pub fn deliver(self, report: &mut Report, table: Option<String>) -> Result<Status, Error> {
         let OutputOptions { format, all, strict, .. } = *self.options;
+        if let Some(table) = &table {
+            report.table = console::strip_ansi_codes(table).lines().map(str::to_owned).collect();
+        }
         let mut written = Vec::new();
         // The files come first, since a reader of standard output can hold it up for ever.
         for (format, file) in &self.files {

@@ -66,6 +66,9 @@ pub struct Report {
     pub streams: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Comparison>,
+    /// The lines that a command printed, if they quote files that the report does not hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub table: Vec<String>,
 }
 
 impl Report {
@@ -98,6 +101,7 @@ impl Report {
             drift: Vec::new(),
             streams: None,
             baseline: None,
+            table: Vec::new(),
         }
     }
 

@@ -53,6 +53,12 @@ fn noise_and_gains_are_not_flagged() {
         _ => 0.95,
     };
     assert_nothing_found(&sweep(jitter), &sweep(|_| 1.0));
+    let mut stalled = sweep(|_| 1.0);
+    for result in each(&mut stalled, "results") {
+        let usual = result["seconds"].as_f64().unwrap();
+        (result["seconds"], result["p99_seconds"]) = ((2.0 * usual).into(), (20.0 * usual).into());
+    }
+    assert_nothing_found(&stalled, &sweep(|_| 1.0));
 }
 
 #[test]

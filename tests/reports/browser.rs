@@ -26,7 +26,7 @@ fn open(sandbox: &Sandbox, name: &str, width: u32, script: &str) -> Value {
     chromium.args(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
     chromium.arg(format!("--user-data-dir={}/{name}", sandbox.path().display()));
     chromium.arg(format!("--screenshot={}/{name}.png", folder.display()));
-    chromium.arg(format!("--window-size={width},2300"));
+    chromium.arg(format!("--window-size={width},2900"));
     chromium.arg(format!("file://{}", sandbox.write("probed.html", page).display()));
     let outcome = Running::start(&mut chromium).finish().exits(0);
     let complaints = outcome

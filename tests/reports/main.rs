@@ -1,16 +1,17 @@
-//! Every form of the report, saved reports, and baselines. The tests that need Chromium, promtool
-//! or a JSON Schema validator are ignored unless asked for: see docs/report.md.
+//! Every form of the report, saved reports, and baselines. The tests that need Chromium, promtool,
+//! a JSON Schema validator or the lab are ignored unless asked for: see docs/report.md.
 
 mod baseline;
 mod browser;
 mod formats;
+mod lab;
 mod made;
 mod outputs;
 mod saved;
 #[path = "../support/mod.rs"]
 mod support;
 
-/// Every field that schema 1 began with. Never change it: it stands for the reports that users keep.
+/// A report with every section. Never change it: it stands for the reports that users keep.
 const SCHEMA_1: &str = include_str!("schema-1.json");
 const INIT_CHECK: &str = "init-check --backend tcp";
 /// A busy machine makes loopback rates uneven, and these tests are not about rates.

@@ -104,6 +104,18 @@ fn a_report_with_no_hosts_shows_its_places() {
 }
 
 #[test]
+fn a_command_with_a_table_of_its_own_keeps_it() {
+    let mut report = made::cluster("explain", 0, 1);
+    report["table"] = json!(["7 | <a> \u{1b}[2J", "  | ^^^ here"]);
+    let sandbox = saved(&report);
+    assert_eq!(
+        sandbox.run("report run.json").exits(0).stdout,
+        "7 | <a> \\u{1b}[2J\n  | ^^^ here\n"
+    );
+    assert!(sandbox.run("report run.json --format html").stdout.contains("7 | &lt;a&gt;"));
+}
+
+#[test]
 fn what_cannot_be_read_is_refused_with_its_cause() {
     let changed = |pointer: &str, value: Value| {
         let mut report = made::mesh(2, 1, |_, _| 1.0);

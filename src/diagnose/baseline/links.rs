@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Outcome, differs, everywhere, percent_under, shortfall, suspects};
+use super::{Outcome, differs, everywhere, percent_under, score, shortfall, suspects};
 use crate::cluster::hostlist::compress;
 use crate::diagnose::trouble::Trouble;
 use crate::report::{
@@ -39,9 +39,8 @@ impl Pair<'_> {
         !(self.now.noisy || self.old.noisy || self.now.cpu_limited)
     }
 
-    /// Unsteady rates get the tolerance three times over.
     fn score(&self) -> f64 {
-        (self.rate / self.old_rate).powf(if self.is_steady() { 1.0 } else { 1.0 / 3.0 })
+        score(self.rate / self.old_rate, self.is_steady())
     }
 }
 
@@ -145,7 +144,7 @@ impl<'a> Causes<'a> {
         {
             match (blame.kind, blame.ranks.as_slice()) {
                 (BlameKind::Link, &[from, to]) => {
-                    drop(causes.links.insert(Link { from, to }.pair(), position))
+                    causes.links.insert(Link { from, to }.pair(), position);
                 }
                 (BlameKind::Host | BlameKind::Device, []) => {
                     causes.hosts.extend(blame.hosts.iter().map(|it| (it, position)))
@@ -172,8 +171,8 @@ impl<'a> Causes<'a> {
 /// What slowed, over all classes.
 #[derive(Default)]
 struct Slowdown<'a> {
-    /// The classes whose rate fell, with the median of their links' ratios.
-    classes: Vec<(Figure, f64)>,
+    /// The classes whose rate fell.
+    classes: Vec<Figure>,
     latencies: Vec<Figure>,
     cpu_limited: bool,
     hosts: IndexMap<&'a String, Vec<(Rank, Direction, Vec<Pair<'a>>)>>,
@@ -198,7 +197,7 @@ impl<'a> Slowdown<'a> {
             self.links.entry(link.pair()).or_default().push(by_link[&link]);
         }
         if found.is_everywhere {
-            self.classes.push((rates(format!("{class} rate"), pairs), ratio(pairs)));
+            self.classes.push(rates(format!("{class} rate"), pairs));
             self.cpu_limited |=
                 pairs.iter().filter(|it| it.now.cpu_limited).count() * 2 > pairs.len();
         }
@@ -229,12 +228,12 @@ impl<'a> Slowdown<'a> {
     }
 
     fn general(&self, report: &Report) -> Option<Finding> {
-        let figures = self.classes.iter().map(|(figure, _)| figure).chain(&self.latencies);
+        let figures = self.classes.iter().chain(&self.latencies);
         let mut evidence = figures.map(|figure| figure.sentence(report.backend)).collect_vec();
         evidence.extend(self.cpu_limited.then(|| {
             "the hosts' CPUs set these rates, so the network may not be the cause".to_owned()
         }));
-        match self.classes.iter().map(|it| it.1).min_by(f64::total_cmp) {
+        match self.classes.iter().map(|it| it.now / it.before).min_by(f64::total_cmp) {
             Some(worst) => {
                 let up_to = if self.classes.len() > 1 { "up to " } else { "" };
                 let what = format!(
@@ -253,7 +252,8 @@ impl<'a> Slowdown<'a> {
 }
 
 fn ratio(pairs: &[Pair]) -> f64 {
-    median(pairs.iter().map(|it| it.rate / it.old_rate)).unwrap_or(1.0)
+    let Figure { before, now, .. } = rates(String::new(), pairs);
+    now / before
 }
 
 /// Unsteady rates are too weak a reason to take a host off the list of good ones.

@@ -162,6 +162,11 @@ fn everywhere(severity: Severity, what: String, evidence: Vec<String>) -> Findin
         .finding(Blame::default(), evidence)
 }
 
+/// What is held against the tolerance. An unsteady speed gets that three times over.
+fn score(speed: f64, is_steady: bool) -> f64 {
+    if is_steady { speed } else { speed.cbrt() }
+}
+
 /// How far under 1 a ratio is, such as `25%`.
 fn percent_under(ratio: f64) -> String {
     format!("{:.0}%", (1.0 - ratio) * 100.0)

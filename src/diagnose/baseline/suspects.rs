@@ -12,7 +12,7 @@ const DEVIATIONS: f64 = 6.0;
 /// The lower quartile of the distance from the median, in standard deviations of a normal curve.
 const QUARTILE: f64 = 0.3186;
 /// With fewer links, their spread says too little, and the tolerance alone decides.
-const FEWEST_FOR_SPREAD: usize = 8;
+const FEWEST_FOR_SPREAD: usize = 24;
 
 /// A link, and its rate as a fraction of the baseline's.
 pub type Score = (Link, f64);
@@ -52,7 +52,8 @@ pub fn find(scores: &[Score], tolerance: f64) -> Suspects {
     // One slow host of three slows most links, so it is the better ones that set the level.
     let level = quantile(scores.iter().map(|it| it.1), 3).min(1.0);
 
-    let unchanged = scores.iter().filter(|it| it.1 >= level * for_all);
+    // Only a link that has kept its rate clears its ends: congestion hits some harder by chance.
+    let unchanged = scores.iter().filter(|it| it.1 >= for_all);
     let cleared: HashSet<_> = unchanged.flat_map(|it| ends_of(it.0)).collect();
     let by_end = scores.iter().flat_map(|&it| ends_of(it.0).map(|end| (end, it))).into_group_map();
     let mut ends = Vec::new();
@@ -74,7 +75,10 @@ pub fn find(scores: &[Score], tolerance: f64) -> Suspects {
     let Some(middle) = median(rest.iter().map(|it| it.1)) else {
         return Suspects { ends, ..Suspects::default() };
     };
-    let is_everywhere = rest.len() > 1 && middle < for_all.min(beyond_noise(rest.len()));
+    // Congestion slows links unevenly. That looks like noise, except that hardly any is spared.
+    let spares_few = quantile(rest.iter().map(|it| it.1), 3) < for_all;
+    let is_everywhere =
+        rest.len() > 1 && (spares_few || middle < for_all.min(beyond_noise(rest.len())));
     let limit = if rest.len() > 1 { middle.min(1.0) } else { 1.0 } * for_one.min(beyond_noise(1));
     let links = rest.iter().filter(|it| it.1 < limit).map(|it| it.0).collect();
     Suspects { ends, is_everywhere, links }
@@ -127,6 +131,14 @@ mod tests {
                 found.is_everywhere && found.ends.is_empty() && found.links.is_empty(),
                 "{hosts} {seed}"
             );
+        }
+    }
+
+    #[test]
+    fn an_uneven_slowdown_is_no_noise() {
+        for (hosts, mesh, seed) in shapes().filter(|shape| shape.0 > 3) {
+            let found = cluster(hosts, mesh, 0.15, seed, |_, _| 0.5);
+            assert!(found.is_everywhere && found.ends.is_empty(), "{hosts} {seed}");
         }
     }
 

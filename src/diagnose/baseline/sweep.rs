@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{Outcome, differs, everywhere, host_names, percent_under, shortfall};
+use super::{Outcome, differs, everywhere, host_names, percent_under, score, shortfall};
 use crate::report::{Code, Figure, Report, Severity, SizeResult, Unit, size_label};
 use crate::units::median;
 
@@ -12,12 +12,26 @@ use crate::units::median;
 const LARGE: u64 = 1 << 20;
 /// The time of a small size must grow by this factor, and by this many seconds.
 const SMALL_GROWTH: (f64, f64) = (1.5, 10e-6);
+/// The most that p99 is over p50 in a steady result, as a factor.
+const STEADY_P99: f64 = 1.5;
 
 /// Before, and now.
 type Pair<'a> = (&'a SizeResult, &'a SizeResult);
 
 fn speed((old, now): &Pair) -> f64 {
     old.seconds.0 / now.seconds.0
+}
+
+/// Whether no iteration of either run was held up.
+fn is_steady(&(old, now): &Pair) -> bool {
+    let times = [old, now].map(|it| it.p50_seconds.zip(it.p99_seconds));
+    times.into_iter().flatten().all(|(p50, p99)| p99.0 <= p50.0 * STEADY_P99)
+}
+
+/// A few stalls move a mean, so where there were any, the median must have slowed too.
+fn sure_speed(pair @ (old, now): &Pair) -> f64 {
+    let medians = old.p50_seconds.zip(now.p50_seconds).filter(|_| !is_steady(pair));
+    medians.map_or(0.0, |(before, after)| before.0 / after.0).max(speed(pair))
 }
 
 pub fn compare(now: &Report, old: &Report, tolerance: f64) -> Result<Outcome, String> {
@@ -45,19 +59,20 @@ pub fn compare(now: &Report, old: &Report, tolerance: f64) -> Result<Outcome, St
         old.results.iter().filter(is_sound).map(|it| ((it.bytes, it.in_place), it)).collect();
     let timed = now.results.iter().filter(|it| it.seconds.0 > 0.0);
     let pairs = timed.clone().filter_map(|it| Some((*before.get(&(it.bytes, it.in_place))?, it)));
-    let pairs = pairs.sorted_by_key(|(_, it)| (it.in_place, it.bytes)).collect_vec();
+    let pairs = pairs.sorted_by_key(|(_, it)| (it.bytes, it.in_place)).collect_vec();
     if pairs.is_empty() {
         return Err("no size that this run timed has a healthy result in the baseline".to_owned());
     }
 
     let (large, small): (Vec<Pair>, Vec<Pair>) = pairs.iter().partition(|it| it.1.bytes >= LARGE);
     let (factor, least) = SMALL_GROWTH;
-    let slow_small = streaks(&small, 3, |(old, now)| {
-        now.seconds.0 > (old.seconds.0 * factor).max(old.seconds.0 + least)
+    let slow_small = streaks(&small, 3, |pair @ (old, now)| {
+        sure_speed(pair) < 1.0 / factor && now.seconds.0 > old.seconds.0 + least
     });
-    let slow_large = match median(large.iter().map(speed)) {
+    let score = |pair: &Pair| score(sure_speed(pair), is_steady(pair));
+    let slow_large = match median(large.iter().map(score)) {
         Some(middle) if middle < 1.0 - tolerance => large.clone(),
-        _ => streaks(&large, 2, |it| speed(it) < (1.0 - tolerance).powi(2)),
+        _ => streaks(&large, 2, |it| score(it) < (1.0 - tolerance).powi(2)),
     };
     let slower = [figure(&slow_small), figure(&slow_large)].into_iter().flatten();
 
@@ -87,18 +102,19 @@ pub fn compare(now: &Report, old: &Report, tolerance: f64) -> Result<Outcome, St
     Ok(outcome)
 }
 
-/// The slow ones that stand at least `length` in a row, or are all that there is. One alone is noise.
+/// The slow sizes that stand `length` in a row, or are all that there is. One alone is noise, and
+/// so is one that is slow only in place or only out of place.
 fn streaks<'a>(
     pairs: &[Pair<'a>],
     length: usize,
     is_slow: impl Fn(&Pair) -> bool,
 ) -> Vec<Pair<'a>> {
-    if pairs.iter().all(&is_slow) {
-        return pairs.to_vec();
-    }
-    let curves = pairs.chunk_by(|a, b| a.1.in_place == b.1.in_place);
-    let streaks = curves.flat_map(|curve| curve.split(|it| !is_slow(it)));
-    streaks.filter(|streak| streak.len() >= length).flatten().copied().collect()
+    let sizes = pairs.chunk_by(|a, b| a.1.bytes == b.1.bytes).collect_vec();
+    let streaks = sizes.split(|size| !size.iter().all(&is_slow));
+    streaks
+        .filter(|streak| streak.len() >= length.min(sizes.len()))
+        .flat_map(<[_]>::concat)
+        .collect()
 }
 
 fn sizes(pairs: &[Pair]) -> String {
@@ -114,9 +130,9 @@ fn sizes(pairs: &[Pair]) -> String {
 fn figure(pairs: &[Pair]) -> Option<Figure> {
     let ranked = pairs.iter().sorted_by(|a, b| speed(a).total_cmp(&speed(b)));
     let (old, now) = ranked.into_iter().nth(pairs.len() / 2)?;
-    let typical = match pairs.iter().map(|it| it.1.bytes).all_equal() {
-        true => String::new(),
-        false => format!(", typical {}", sizes(pairs)),
+    let typical = match pairs.iter().map(|it| it.1.bytes).unique().count() {
+        1 => String::new(),
+        sizes => format!(", typical of {sizes} sizes"),
     };
     // One rank alone has no bus.
     let (noun, unit, before, after) = match now.bytes >= LARGE && old.busbw > 0.0 {

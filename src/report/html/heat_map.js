@@ -65,6 +65,8 @@
     const shown = [...cells.values()].map(it => it.link)
       .filter(it => isShown(it.row, view.row) && isShown(it.column, view.column));
     const size = Math.max(1, pitch >= 6 ? pitch - 1 : pitch);
+    pen.fillStyle = "#f6f7f8";
+    pen.fillRect(margin, margin, pitch * (view.size - 1) + size, pitch * (view.size - 1) + size);
     // The worst are drawn last, so that none is lost where cells are smaller than a pixel.
     for (let shade = SHADES.length - 1; shade >= 0; shade--) {
       const alike = shown.filter(it => it.shade == shade);
@@ -80,10 +82,11 @@
     // A bad row or column shows by itself, but a lone cell of three pixels needs a ring.
     const faults = shown.filter(it => it.shade < FAULTS);
     const tally = end => faults.reduce((all, it) => all.set(it[end], (all.get(it[end]) || 0) + 1), new Map());
-    const inRow = tally("row"), inColumn = tally("column"), line = Math.max(4, view.size / 8);
+    const inRow = tally("row"), inColumn = tally("column"), line = Math.max(4, Math.min(view.size / 8, shown.length / view.size));
     const lone = faults.filter(it => inRow.get(it.row) < line && inColumn.get(it.column) < line);
     pen.strokeStyle = "#111";
-    for (const it of pitch < 10 ? lone.sort((a, b) => a.shade - b.shade).slice(0, MOST_RINGS) : []) {
+    const ringed = pitch < 10 ? lone.sort((a, b) => a.shade - b.shade).slice(0, MOST_RINGS) : [];
+    for (const it of ringed) {
       pen.beginPath();
       pen.arc(x(it.column) + size / 2, y(it.row) + size / 2, 8, 0, 2 * Math.PI);
       pen.stroke();
@@ -93,11 +96,11 @@
     if (isShown(found, view.column)) pen.strokeRect(x(found) - 0.5, margin - 0.5, size + 1, pitch * view.size);
 
     // Where there is no room for every name, those of bad rows and columns come first.
-    function axis(title, first, bad, write) {
-      const apart = 13 / pitch, step = 2 ** Math.max(0, Math.ceil(Math.log2(apart))), taken = [];
+    function axis(title, end, bad, write) {
+      const first = view[end], apart = 13 / pitch, step = 2 ** Math.max(0, Math.ceil(Math.log2(apart))), taken = [];
       const all = Array.from({ length: view.size }, (_, at) => first + at);
-      const worst = [...bad].sort((a, b) => b[1] - a[1]).map(it => it[0]).filter(at => step > 1 || bad.get(at) >= line);
-      for (const at of [found, ...worst.slice(0, 64), ...all.filter(it => it % step == 0)]) {
+      const worst = [...all.filter(at => bad.get(at) >= line), ...ringed.map(it => it[end])];
+      for (const at of [found, ...worst, ...all.filter(it => it % step == 0)]) {
         if (!isShown(at, first) || taken.some(other => Math.abs(other - at) < apart)) continue;
         taken.push(at);
         const stands = at == found || worst.includes(at);
@@ -108,10 +111,10 @@
       write(title, margin - 12, margin - 20);
     }
     pen.textAlign = "right";
-    axis("from", view.row, inRow, (text, along, across) => pen.fillText(text, across, along));
+    axis("from", "row", inRow, (text, along, across) => pen.fillText(text, across, along));
     pen.rotate(-Math.PI / 2);
     pen.textAlign = "left";
-    axis("to", view.column, inColumn, (text, along, across) => pen.fillText(text, -across, along));
+    axis("to", "column", inColumn, (text, along, across) => pen.fillText(text, -across, along));
     reset.hidden = view == whole;
     hint.textContent = "Point at a cell for its figures." + (total > ZOOMED && view == whole ? " Click to zoom in." : "");
   }

@@ -21,7 +21,7 @@ pub fn render(report: &Report, all: bool) -> String {
     let sections = [
         ("findings", "Findings", html! { @for it in &report.findings { (finding(it)) } }),
         ("baseline", "Baseline", shared(|page| table::comparison(report, page))),
-        ("sweep", "Bandwidth against size", sweep::render(report)),
+        ("sweep", "Bandwidth against size", sweep::render(report, all)),
         (
             "links",
             "Links",
@@ -37,6 +37,11 @@ pub fn render(report: &Report, all: bool) -> String {
             },
         ),
         ("drift", "Host drift", drift(&report.drift)),
+        (
+            "printed",
+            "As printed",
+            html! { @if !report.table.is_empty() { pre.scroll { (table::as_printed(report)) } } },
+        ),
         ("settings", "Settings", shared(|page| table::environment(report, page))),
     ];
     let sections = sections.iter().filter(|(_, _, body)| !body.0.trim().is_empty()).collect_vec();

@@ -4,9 +4,8 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::{shared, ticks};
-use crate::report::{Report, SizeResult, size_label};
+use crate::report::{Report, SizeResult, size_label, table};
 use crate::text::printable;
-use crate::units::Seconds;
 
 /// The edges of the plot, within a picture of 900 by 380.
 const LEFT: f64 = 64.0;
@@ -15,47 +14,10 @@ const TOP: f64 = 30.0;
 const BOTTOM: f64 = 346.0;
 const MOST_LABELS: usize = 12;
 
-pub fn render(report: &Report) -> Markup {
-    if report.results.is_empty() {
-        return html! {};
-    }
-    let microseconds =
-        |time: Option<Seconds>| time.map_or("-".to_owned(), |it| format!("{:.1}", it.0 * 1e6));
-    let row = |it: &SizeResult| {
-        vec![
-            size_label(it.bytes),
-            if it.in_place { "yes" } else { "no" }.to_owned(),
-            microseconds(Some(it.seconds)),
-            microseconds(it.p50_seconds),
-            microseconds(it.p99_seconds),
-            format!("{:.3}", it.algbw),
-            format!("{:.3}", it.busbw),
-            it.wrong.map_or("not checked".to_owned(), |wrong| wrong.to_string()),
-        ]
-    };
-    let headings = [
-        ">Size",
-        "In place",
-        ">Mean, us",
-        ">p50, us",
-        ">p99, us",
-        ">algbw, GB/s",
-        ">busbw, GB/s",
-        ">Wrong",
-    ];
+pub fn render(report: &Report, all: bool) -> Markup {
     html! {
-        @if let Some(sweep) = &report.sweep {
-            p {
-                (printable(&sweep.collective)) " of " (printable(&sweep.data_type))
-                @if let Some(operation) = &sweep.operation { ", " (printable(operation)) }
-                @if let Some(plateau) = sweep.plateau_busbw { ": busbw levels off at " b { (format!("{plateau:.3} GB/s")) } }
-            }
-        }
-        (chart(report))
-        details open[report.results.iter().any(|it| it.wrong > Some(0))] {
-            summary { "Every size" }
-            (shared(|page| page.table(&headings, &report.results.iter().map(row).collect_vec())))
-        }
+        @if !report.results.is_empty() { (chart(report)) }
+        (shared(|page| table::results::render(report, page, all)))
     }
 }
 
@@ -108,7 +70,10 @@ fn chart(report: &Report) -> Markup {
             }
         } }
         svg.chart viewBox="0 0 900 380" role="img" aria-label="Bandwidth against size" {
-            text x="8" y="12" { (if has_bus { "busbw" } else { "algbw" }) ", GB/s" }
+            text x="8" y="12" {
+                @if let Some(sweep) = &report.sweep { (printable(&sweep.collective)) ": " }
+                (if has_bus { "busbw" } else { "algbw" }) ", GB/s"
+            }
             @for &tick in &ticks {
                 line x1=(LEFT) x2=(RIGHT) y1=(y(tick)) y2=(y(tick)) {}
                 text x=(LEFT - 8.0) y=(y(tick) + 4.0) text-anchor="end" { (tick) }

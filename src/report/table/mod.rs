@@ -5,7 +5,7 @@ mod heat_map;
 pub(super) mod links;
 mod page;
 pub(super) mod ranks;
-mod results;
+pub(super) mod results;
 
 use console::Style;
 use itertools::Itertools;
@@ -13,7 +13,7 @@ use itertools::Itertools;
 use super::{Bootstrap, Comparison, Figure, Finding, Report, Severity, Status, Verdict};
 use crate::cluster::hostlist::compress;
 use crate::protocol::{Library, Setting, Source, Value};
-use crate::text::{count, excerpt};
+use crate::text::{count, excerpt, printable};
 pub use page::Page;
 
 /// Beyond this many rows, healthy ones are summarised.
@@ -21,6 +21,9 @@ const MOST_ROWS: usize = 16;
 
 /// `all` lists every link and rank, however many.
 pub fn render(report: &Report, mut page: Page, all: bool) -> String {
+    if !report.table.is_empty() && report.baseline.is_none() {
+        return as_printed(report);
+    }
     verdict(report, &mut page);
     report.findings.iter().for_each(|finding| self::finding(finding, &mut page));
     comparison(report, &mut page);
@@ -38,6 +41,11 @@ pub fn render(report: &Report, mut page: Page, all: bool) -> String {
     environment(report, &mut page);
     host_lists(report, &mut page);
     page.finish()
+}
+
+/// The table of a command that has its own.
+pub(super) fn as_printed(report: &Report) -> String {
+    report.table.iter().map(|line| printable(line) + "\n").collect()
 }
 
 pub(super) fn host_lists(report: &Report, page: &mut Page) {
@@ -120,7 +128,7 @@ fn once_for_all(statements: Vec<(String, &str)>, page: &mut Page) {
     }
 }
 
-fn finding(finding: &Finding, page: &mut Page) {
+pub fn finding(finding: &Finding, page: &mut Page) {
     let style = match finding.severity {
         Severity::Error => Style::new().red(),
         Severity::Warning => Style::new().yellow(),
