@@ -85,7 +85,7 @@ fn run(report: &Report, gauges: &mut Gauges) {
     });
     gauges.add("findings", "Findings of each severity.", severities);
     let blamed = report.findings.iter().flat_map(|it| {
-        let labels = vec![label("code", it.code.name()), label("severity", it.severity.name())];
+        let labels = [label("code", it.code.name()), label("severity", it.severity.name())];
         let nobody = it.blame.hosts.is_empty().then_some(None);
         let hosts = it.blame.hosts.iter().map(|host| Some(label("host", host))).chain(nobody);
         hosts.map(move |host| (labels.iter().cloned().chain(host).collect(), 1.0))

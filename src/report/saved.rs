@@ -46,7 +46,7 @@ fn refusal(text: &str, error: Option<serde_json::Error>) -> String {
         Ok(heading) => heading,
         Err(error) => {
             return match error.classify() {
-                Category::Data => FOREIGN.to_owned(),
+                Category::Data => format!("not a commdiag report: {error}"),
                 Category::Eof => {
                     format!("the report is cut short: it ends at line {}", error.line())
                 }

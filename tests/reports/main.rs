@@ -3,8 +3,14 @@
 
 mod baseline;
 mod browser;
+#[allow(dead_code)]
+#[path = "../accelerators/doubles.rs"]
+mod doubles;
 mod formats;
 mod lab;
+#[allow(dead_code)]
+#[path = "../accelerators/machine.rs"]
+mod machine;
 mod made;
 mod outputs;
 mod saved;

@@ -4,8 +4,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::machine::{A2, H100, Machine};
 use crate::made::{self, read, saved};
-use crate::support::{Running, Sandbox};
+use crate::support::{Outcome, Running, Sandbox};
 use crate::{INIT_CHECK, RING_TEST, SCHEMA_1};
 
 const SCHEMA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/report.schema.json");
@@ -21,17 +22,31 @@ fn runs() -> [(String, i32); 5] {
     ]
 }
 
+const OUTPUTS: &str = "--output run.json --output run.html --output run.csv --output run.prom";
+
+#[track_caller]
+fn assert_renders_again(sandbox: &Sandbox, live: Outcome, status: i32) {
+    assert_eq!(sandbox.run("report run.json").exits(status).stdout, live.exits(status).stdout);
+    for format in ["json", "html", "csv", "prom"] {
+        let again = sandbox.run(&format!("report run.json --format {format}")).exits(status);
+        assert_eq!(again.stdout, read(sandbox, &format!("run.{format}")));
+    }
+}
+
 #[test]
 fn a_saved_run_renders_as_the_live_one_did() {
     for (line, status) in runs() {
         let sandbox = Sandbox::new();
-        let outputs = "--output run.json --output run.html --output run.csv --output run.prom";
-        let live = sandbox.run(&format!("{line} {outputs}")).exits(status);
-        assert_eq!(sandbox.run("report run.json").exits(status).stdout, live.stdout);
-        for format in ["json", "html", "csv", "prom"] {
-            let again = sandbox.run(&format!("report run.json --format {format}")).exits(status);
-            assert_eq!(again.stdout, read(&sandbox, &format!("run.{format}")), "{line}");
-        }
+        assert_renders_again(&sandbox, sandbox.run(&format!("{line} {OUTPUTS}")), status);
+    }
+}
+
+#[test]
+fn so_does_a_run_on_accelerators() {
+    let crash = format!("{A2}; fault=device=2 call=HcclAllReduce action=crash");
+    for (host, line, status) in [(H100, "ring-test --tolerance 99", 0), (&crash, "init-check", 1)] {
+        let machine = Machine::new(host);
+        assert_renders_again(&machine.sandbox, machine.table(&format!("{line} {OUTPUTS}")), status);
     }
 }
 

@@ -168,6 +168,9 @@ impl<'a> Causes<'a> {
     }
 }
 
+/// A rank that slowed in one direction, and the links that show it.
+type SlowEnd<'a> = (Rank, Direction, Vec<Pair<'a>>);
+
 /// What slowed, over all classes.
 #[derive(Default)]
 struct Slowdown<'a> {
@@ -175,7 +178,7 @@ struct Slowdown<'a> {
     classes: Vec<Figure>,
     latencies: Vec<Figure>,
     cpu_limited: bool,
-    hosts: IndexMap<&'a String, Vec<(Rank, Direction, Vec<Pair<'a>>)>>,
+    hosts: IndexMap<&'a String, Vec<SlowEnd<'a>>>,
     /// Both directions of a pair share their cable.
     links: BTreeMap<Link, Vec<Pair<'a>>>,
 }
@@ -262,7 +265,7 @@ fn severity(pairs: &[Pair]) -> Severity {
     if steady * 2 >= pairs.len() { Severity::Error } else { Severity::Warning }
 }
 
-fn host_finding(report: &Report, host: &String, ends: &[(Rank, Direction, Vec<Pair>)]) -> Finding {
+fn host_finding(report: &Report, host: &String, ends: &[SlowEnd]) -> Finding {
     let ranks = ends.iter().map(|end| end.0).sorted().dedup().collect_vec();
     let parts = ranks.iter().map(|rank| &report.ranks[rank.0].part);
     let devices = parts.clone().filter_map(|part| part.device).sorted().collect_vec();
