@@ -25,12 +25,16 @@ impl InputError {
 }
 
 pub fn read_text(path: &Path) -> Result<String, InputError> {
+    read_text_up_to(path, MAX_FILE_BYTES)
+}
+
+pub fn read_text_up_to(path: &Path, most_bytes: u64) -> Result<String, InputError> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(most_bytes + 1).read_to_end(&mut bytes))
         .map_err(|error| InputError::new(path.display(), error))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        let cause = format!("larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
+    if bytes.len() as u64 > most_bytes {
+        let cause = format!("larger than the limit of {} MiB", most_bytes >> 20);
         return Err(InputError::new(path.display(), cause));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())

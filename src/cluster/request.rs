@@ -33,6 +33,8 @@ pub struct Request {
     pub share_device: bool,
     pub allow_busy: bool,
     pub rank_table: Option<RankTable>,
+    /// The one that the config names, which no output may replace.
+    pub configured_hostfile: Option<PathBuf>,
     pub accept_new_host_keys: bool,
     pub agents: Vec<PathBuf>,
     /// What the user may have got wrong, though the run can go on.
@@ -117,6 +119,7 @@ impl Request {
             share_device: flags.share_device,
             allow_busy: flags.allow_busy,
             rank_table,
+            configured_hostfile: config.hostfile.as_ref().map(|path| folder.join(path)),
             accept_new_host_keys: flags.accept_new_host_keys || config.accept_new_host_keys,
             agents: flags.agent.iter().cloned().chain(agents).collect(),
             doubts,
