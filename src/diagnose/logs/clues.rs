@@ -1,0 +1,170 @@
+//! Every message that is looked for: the catalogue's, and those that only describe the job.
+
+use std::sync::LazyLock;
+
+use super::sieve::Sieve;
+use super::template::Template;
+use crate::catalogue::{Code, Pattern, Role};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clue {
+    Sign(Code, Role),
+    Fact(Fact),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fact {
+    /// Alarming words in a line that healthy jobs print.
+    Harmless,
+    Version,
+    Bootstrap,
+    Setting,
+    Network,
+    RdmaPorts,
+    NoRdma,
+    RdmaRoute,
+    QueuePair,
+    Affinity,
+    /// A rank's place in a communicator, as its init starts and ends.
+    Joining,
+    Joined,
+    /// It tells of a rank or the job's size, and no more.
+    Member,
+    NpuAddress,
+    StoredAddress,
+    LiveAddress,
+    SuperPod,
+    /// The host in torchrun's summary, which the lines after it are about.
+    SummaryHost,
+    SummaryRank,
+    /// The counts of collectives that a rank had begun and finished when another timed out.
+    Backlog,
+    /// Slow work that involves no peer.
+    Busy,
+    /// The name of the next file, in several that were joined.
+    Header,
+    Finished,
+    Cancelled,
+    /// A call to the library failed, for a reason that the line does not give.
+    LibraryError,
+    Exception,
+    /// Any other line that reads as an error.
+    Complaint,
+}
+
+impl Fact {
+    /// Every rank of a host repeats it, so one for each host is enough.
+    pub fn is_about_host(self) -> bool {
+        use Fact::*;
+        matches!(self, Network | RdmaPorts | NoRdma | RdmaRoute | QueuePair | Setting)
+    }
+}
+
+const HARMLESS: [&str; 10] = [
+    "is not yet listening",
+    "NET/Plugin",
+    "TUNER/Plugin",
+    "process group has NOT been destroyed",
+    "destroy_process_group() was not called",
+    "Address family not supported by protocol",
+    "The IPv6 network addresses of",
+    "Abort COMPLETE",
+    "Connection closed by localRank",
+    "NCCL INFO RAS",
+];
+
+const FACTS: &[(Fact, &[&str])] = &[
+    (Fact::Version, &["NCCL version {value}", "is using nccl=={value}"]),
+    (Fact::Bootstrap, &["Bootstrap : Using {value}", "Bootstrap: Using {value}"]),
+    (Fact::Setting, &["{name} set by environment to {value}"]),
+    (Fact::Network, &["NCCL INFO Using network {value}", "] via NET/Socket{between}"]),
+    (Fact::RdmaPorts, &["NET/IB : Using {list}"]),
+    (Fact::NoRdma, &["Failed to open libibverbs", "NET/IB : No device found"]),
+    (Fact::RdmaRoute, &["[send] via NET/IB/{value}"]),
+    (Fact::QueuePair, &["NET/IB: * mtu {mtu} *GID * ({gid}/", "NET/IB: * mtu {mtu} "]),
+    (Fact::Affinity, &["Setting affinity for GPU * to {list}"]),
+    (Fact::Joining, &[" rank {member} nranks {world} *Init START"]),
+    (Fact::Joined, &[" rank {member} nranks {world} *Init COMPLETE", "Connected all rings"]),
+    (
+        Fact::Member,
+        &[
+            "Entry-HcclCommInitRootInfoInner:ranks[{world}], rank[{member}]",
+            "[Communicator Key Info]*rankSize[{world}]",
+            "need connect rankNum is [{world}]",
+            "world_size={world}",
+            "Process rank: {rank}",
+            "#  Rank {rank} Group * on {host} device ",
+            "srun: error: {host}: task {task}:",
+        ],
+    ),
+    (
+        Fact::NpuAddress,
+        &["[LocalRank Key Info]userRank[{member}] hostIp[{host}]*deviceIp[{address}]"],
+    ),
+    (Fact::StoredAddress, &["address_{device}={address}"]),
+    (Fact::LiveAddress, &["ipaddr:{address}"]),
+    (Fact::SuperPod, &["nicType[VNIC_TYPE]*phySuperPodId[{value}]"]),
+    (Fact::SummaryHost, &["host      : {host}"]),
+    (Fact::SummaryRank, &["rank      : {rank}"]),
+    (Fact::Backlog, &["ast enqueued NCCL work: {begun}, last completed NCCL work: {done}."]),
+    (Fact::Busy, &["examples/s]", "checkpoint shards", "Saving model checkpoint"]),
+    (Fact::Header, &[".log <==", ".out <==", ".err <==", ".txt <=="]),
+    (Fact::Finished, &["Avg bus bandwidth", "Destroy COMPLETE", "train_runtime"]),
+    (Fact::Cancelled, &["CANCELLED AT", "forcefully exiting via", "Terminating StepId"]),
+    (
+        Fact::LibraryError,
+        &[
+            "RankID:{rank}) ERR",
+            "NCCL error",
+            "NCCL failure",
+            "unhandled system error",
+            "unhandled cuda error",
+            "HCCL function error",
+        ],
+    ),
+    (Fact::Exception, &["{kind}Error: {why}"]),
+    (
+        Fact::Complaint,
+        &[
+            "NCCL WARN",
+            "[ERROR]",
+            " ERROR ",
+            " ERROR:",
+            "ERROR: ",
+            " error: ",
+            "Exception: ",
+            "Traceback (most recent call last)",
+            "terminate called",
+            "Fatal Python error",
+            "Segmentation fault",
+            "core dumped",
+            "failed (exitcode",
+            "exits with return code",
+            "exited with exit code",
+            "exited on signal",
+            "exited with status",
+            "was killed by",
+            "NVRM: Xid",
+        ],
+    ),
+];
+
+/// Harmless lines come first and complaints last, since the first to match a line can hide the rest.
+pub struct Clues {
+    pub all: Vec<(Clue, Template)>,
+    pub sieve: Sieve,
+}
+
+pub static CLUES: LazyLock<Clues> = LazyLock::new(|| {
+    let harmless = HARMLESS.iter().map(|&text| (Clue::Fact(Fact::Harmless), text));
+    let signs = Code::ALL.iter().flat_map(|&code| {
+        let patterns = code.entry().patterns.iter();
+        patterns.map(move |&Pattern(role, text)| (Clue::Sign(code, role), text))
+    });
+    let facts =
+        FACTS.iter().flat_map(|&(fact, texts)| texts.iter().map(move |&it| (Clue::Fact(fact), it)));
+    let all = harmless.chain(signs).chain(facts);
+    let all: Vec<_> = all.map(|(clue, text)| (clue, Template::new(text))).collect();
+    let sieve = Sieve::new(all.iter().map(|(_, it)| it.anchor.as_bytes()).collect());
+    Clues { all, sieve }
+});

@@ -1,0 +1,73 @@
+//! Finds a few hundred fixed strings in text, looking at only one position in four.
+//!
+//! There are too many for the vectorised searchers, and an automaton takes a dependent step for
+//! each byte. A string of seven bytes covers a sampled four-byte word wherever it lies, so one
+//! table look-up a word rules nearly everything out.
+
+use std::ops::ControlFlow;
+
+const WORD: usize = 4;
+pub const SHORTEST: usize = 2 * WORD - 1;
+const TABLE_BITS: u32 = 15;
+
+struct Candidate {
+    word: u32,
+    /// Of that word in the needle.
+    offset: usize,
+    needle: usize,
+}
+
+pub struct Sieve {
+    needles: Vec<&'static [u8]>,
+    /// By a word's hash, its place in `buckets`. The first bucket is empty.
+    table: Box<[u16; 1 << TABLE_BITS]>,
+    buckets: Vec<Vec<Candidate>>,
+}
+
+fn slot(word: u32) -> usize {
+    (word.wrapping_mul(0x9e37_79b1) >> (u32::BITS - TABLE_BITS)) as usize
+}
+
+impl Sieve {
+    /// Each needle has at least `SHORTEST` bytes.
+    pub fn new(needles: Vec<&'static [u8]>) -> Self {
+        let (mut table, mut buckets) = (Box::new([0; 1 << TABLE_BITS]), vec![Vec::new()]);
+        for (needle, bytes) in needles.iter().enumerate() {
+            // Messages start alike more often than they end alike.
+            for offset in bytes.len() - SHORTEST..=bytes.len() - WORD {
+                let word = u32::from_le_bytes(std::array::from_fn(|at| bytes[offset + at]));
+                let bucket = &mut table[slot(word)];
+                if *bucket == 0 {
+                    *bucket = buckets.len() as u16;
+                    buckets.push(Vec::new());
+                }
+                buckets[usize::from(*bucket)].push(Candidate { word, offset, needle });
+            }
+        }
+        Self { needles, table, buckets }
+    }
+
+    /// Calls `found` with the number and start of each occurrence, in the order of their ends.
+    pub fn search<T>(
+        &self,
+        text: &[u8],
+        mut found: impl FnMut(usize, usize) -> ControlFlow<T>,
+    ) -> ControlFlow<T> {
+        for (index, word) in text.as_chunks::<WORD>().0.iter().enumerate() {
+            let word = u32::from_le_bytes(*word);
+            let bucket = self.table[slot(word)];
+            if bucket == 0 {
+                continue;
+            }
+            for candidate in &self.buckets[usize::from(bucket)] {
+                if candidate.word == word
+                    && let Some(start) = (index * WORD).checked_sub(candidate.offset)
+                    && text[start..].starts_with(self.needles[candidate.needle])
+                {
+                    found(candidate.needle, start)?;
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
