@@ -1,5 +1,7 @@
 //! What the person on call sees first, which is where the runbook starts.
 
+use super::causes::{INIT_CHECK, PREFLIGHT};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Complaint {
     WillNotStart,
@@ -21,8 +23,6 @@ pub struct Section {
 }
 
 const EXPLAIN: &str = "commdiag explain job.log";
-const PREFLIGHT: &str = "commdiag preflight --hosts HOSTS";
-const INIT_CHECK: &str = "commdiag init-check --hosts HOSTS";
 
 pub const SECTIONS: [Section; 8] = [
     Section {

@@ -77,7 +77,7 @@ macro_rules! devices { ($($earlier:tt)*) => { resources! { $($earlier)*
         Own "EJ0001:",
         Own "(EJ0001)",
         Own "Failed to initialize the HCCP process",
-        Own "busy or unavailable",
+        Own "CUDA-capable device*busy or unavailable",
     }
     DuplicateDevice {
         complaint: FailsAtInit, action: Configure, next: INIT_CHECK,

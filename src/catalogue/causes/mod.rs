@@ -30,8 +30,8 @@ use super::{Entry, Pattern, Role};
 use crate::report::Action::*;
 
 const TRIAGE: &str = "commdiag triage --hosts HOSTS";
-const PREFLIGHT: &str = "commdiag preflight --hosts HOSTS";
-const INIT_CHECK: &str = "commdiag init-check --hosts HOSTS";
+pub const PREFLIGHT: &str = "commdiag preflight --hosts HOSTS";
+pub const INIT_CHECK: &str = "commdiag init-check --hosts HOSTS";
 const RING_TEST: &str = "commdiag ring-test --hosts HOSTS";
 const MESH_TEST: &str = "commdiag mesh-test --hosts HOSTS";
 

@@ -65,6 +65,8 @@ macro_rules! ranks { ($($earlier:tt)*) => { network! { $($earlier)*
         Victim "[TaskExecStage][Timeout]*rankSize[{world}], rankId[{group_rank}]",
         Victim "error code is 507046",
         Victim "error code is 507048",
+        Victim "error code is 107020",
+        Victim "hccl fftsplus task timeout",
         Victim "EE1002:",
         Victim "(EE1002)",
         Victim "EI0002:",

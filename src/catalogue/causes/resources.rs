@@ -51,7 +51,7 @@ macro_rules! resources { ($($earlier:tt)*) => { addressing! { $($earlier)*
         Own "Out of memory: Killed process",
         Own "out of memory: Killed process",
         Own "srun: error: {host}: task*: Out Of Memory",
-        Own "OOMKilled",
+        Own " OOMKilled",
         Witness "killed due to the node running low on memory",
         Suspect "exits with return code = -9",
         Suspect "failed (exitcode: -9) *(pid: {pid})",

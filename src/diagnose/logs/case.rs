@@ -33,6 +33,7 @@ pub struct Case {
     pub lines: Vec<Line>,
     pub files: Vec<String>,
     pub names: Names,
+    pub hosts: BTreeSet<String>,
     pub background: Background,
     /// Some ranks' errors are missing from `lines`.
     pub is_partial: bool,
@@ -42,8 +43,9 @@ impl Case {
     pub fn new(events: Events, background: Background) -> Self {
         let names = Names::new(&events);
         let line = |event| Line { who: names.who(&event), peer: names.peer(&event), event };
-        let lines = events.all.into_iter().map(line).collect();
-        Self { lines, files: events.files, names, background, is_partial: events.is_partial }
+        let lines = events.all.into_iter().map(line).collect_vec();
+        let hosts = lines.iter().filter_map(|line| line.who.host.clone()).collect();
+        Self { lines, files: events.files, names, hosts, background, is_partial: events.is_partial }
     }
 
     fn select(&self, wanted: impl Fn(Clue) -> bool) -> Vec<&Line> {
@@ -85,10 +87,6 @@ impl Case {
             || self.lines.iter().any(|line| line.field("seq").or(line.field("status")).is_some())
     }
 
-    pub fn hosts(&self) -> BTreeSet<&str> {
-        self.lines.iter().filter_map(|line| line.who.host.as_deref()).collect()
-    }
-
     /// `rank 3 on node02`, `node[01-04]` or `ranks 0-2`.
     pub fn describe<'a>(&self, all: impl IntoIterator<Item = &'a Who>) -> String {
         let all = all.into_iter().filter(|who| who.is_known()).collect_vec();
@@ -104,12 +102,12 @@ impl Case {
         let ranked = all.iter().copied().filter(is_ranked).filter_map(|it| it.host.as_deref());
         let covers_hosts = ranked.collect::<BTreeSet<_>>() == hosts;
         match (all.iter().all(is_placed), covers_hosts) {
- _ if hosts.is_empty() && ranks.is_empty() => "a rank that the log does not name".into(),
- (true, true) => format!("{numbers} on {on}"),
- (true, false) => on,
- (false, true) => numbers,
- (false, false) => format!("{numbers} and {on}"),
- }
+            _ if hosts.is_empty() && ranks.is_empty() => "a rank that the log does not name".into(),
+            (true, true) => format!("{numbers} on {on}"),
+            (true, false) => on,
+            (false, true) => numbers,
+            (false, false) => format!("{numbers} and {on}"),
+        }
     }
 }
 

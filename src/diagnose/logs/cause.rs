@@ -79,10 +79,10 @@ impl<'a> Cause<'a> {
         // One of each kind says more than the same from every rank.
         let kind = |line: &&&&Line| gist(&line.text);
         let mut shown = quotes.iter().unique_by(kind).take(MOST_QUOTES).collect_vec();
- if shown.len() == 1 {
- shown.extend(quotes.get(1));
- }
- let mut evidence = shown.into_iter().map(|line| quote(case, line)).collect_vec();
+        if shown.len() == 1 {
+            shown.extend(quotes.get(1));
+        }
+        let mut evidence = shown.into_iter().map(|line| quote(case, line)).collect_vec();
         if with_victims {
             evidence.extend(self.victims(case));
         }
@@ -145,7 +145,8 @@ impl<'a> Cause<'a> {
 
     fn next_command(&self, case: &Case) -> String {
         let named = self.culprits.iter().filter_map(|who| who.host.as_deref());
-        let hosts = case.hosts().into_iter().chain(named).sorted().dedup().collect_vec();
+        let hosts =
+            case.hosts.iter().map(String::as_str).chain(named).sorted().dedup().collect_vec();
         // Docker names a container by twelve hex digits, which nobody can log in to.
         let is_container = |it: &&str| it.len() == 12 && it.bytes().all(|b| b.is_ascii_hexdigit());
         let list = compress(hosts.iter().copied());

@@ -69,7 +69,7 @@ pub struct Events {
     places: HashMap<u64, usize>,
     hasher: RandomState,
     key: Vec<u8>,
-    bytes_by_template: HashMap<usize, usize>,
+    bytes_by_template: Vec<usize>,
     /// Of facts, and of errors.
     bytes: [usize; 2],
 }
@@ -88,21 +88,35 @@ impl Events {
     /// Hashing is quicker in one piece than field by field.
     fn key_of(&mut self, Sighting { template, speaker, origin, fields, .. }: &Sighting) -> u64 {
         self.key.clear();
-        let Speaker { rank, group_rank, task, pid, host, alias, .. } = *speaker;
+        let Speaker { rank, group_rank, task, pid, host, alias, label, .. } = *speaker;
         for number in [Some(*template as u32), Some(*origin as u32), rank, group_rank, task, pid] {
             self.key.extend(number.unwrap_or(u32::MAX).to_le_bytes());
         }
-        for text in [host, alias].into_iter().flatten().chain(fields.iter().map(|it| it.1)) {
+        for text in [host, alias, label].into_iter().flatten().chain(fields.iter().map(|it| it.1)) {
             self.key.extend(text);
             self.key.push(0);
         }
         self.hasher.hash_one(&self.key)
     }
 
+    /// Whether there is room for one more of this message. If not, it counts as lost.
+    pub fn admits(&mut self, template: usize) -> bool {
+        let is_error = matches!(CLUES.all[template].0, Clue::Sign(..));
+        let of_kind = self.bytes_by_template.get(template).copied().unwrap_or(0);
+        let in_all = self.bytes[usize::from(is_error)];
+        let admits =
+            of_kind <= ALWAYS_KEPT || (of_kind <= MOST_BYTES_OF_A_KIND && in_all <= MOST_BYTES);
+        self.is_partial |= is_error && !admits;
+        admits
+    }
+
     pub fn add(&mut self, sighting: Sighting) {
         let key = self.key_of(&sighting);
         let Sighting { template, speaker, origin, position, line, start, fields } = sighting;
         let clue = CLUES.all[template].0;
+        let is_error = matches!(clue, Clue::Sign(..));
+        // Ray prints one rank's line for all that print the like.
+        self.is_partial |= is_error && line.trim_ascii_end().ends_with(b"x across cluster]");
         if let Some(&known) = self.places.get(&key) {
             // What counts about slow work is how long it went on.
             if clue == Clue::Fact(Fact::Busy) {
@@ -110,19 +124,11 @@ impl Events {
             }
             return;
         }
-        let is_error = matches!(clue, Clue::Sign(..));
-        let of_kind = self.bytes_by_template.entry(template).or_default();
-        let in_all = &mut self.bytes[usize::from(is_error)];
-        if *of_kind > ALWAYS_KEPT && (*of_kind > MOST_BYTES_OF_A_KIND || *in_all > MOST_BYTES) {
-            self.is_partial |= is_error;
-            return;
-        }
-        // Ray prints one rank's line for all that print the like.
-        self.is_partial |= is_error && line.trim_ascii_end().ends_with(b"x across cluster]");
         let text = quote(line, start);
         let bytes = size_of::<Event>() + text.len() + self.key.len() + 64 * (fields.len() + 1);
-        *of_kind += bytes;
-        *in_all += bytes;
+        self.bytes_by_template.resize(CLUES.all.len(), 0);
+        self.bytes_by_template[template] += bytes;
+        self.bytes[usize::from(is_error)] += bytes;
         let fields = fields.iter().map(|(name, it)| (*name, String::from_utf8_lossy(it).into()));
         self.places.insert(key, self.all.len());
         let (speaker, fields) = (speaker.to_owned(), fields.collect());
@@ -134,6 +140,6 @@ fn quote(line: &[u8], start: usize) -> Box<str> {
     let fits = line.len() <= QUOTE_LENGTH || start <= QUOTE_LEAD;
     let from = if fits { 0 } else { start - QUOTE_LEAD / 2 };
     let text = String::from_utf8_lossy(&line[from..line.len().min(from + 5 * QUOTE_LENGTH)]);
-    let text = excerpt(text.trim_start_matches('\u{feff}').trim(), QUOTE_LENGTH);
+    let text = excerpt(text.trim(), QUOTE_LENGTH);
     if fits { text } else { format!("...{text}") }.into()
 }

@@ -53,6 +53,7 @@ pub fn recognise(ranks: &[LastWords]) -> Vec<Finding> {
     ];
     let mut findings = scanner.finish().findings;
     findings.retain(|it| it.severity == Severity::Error && !only_a_symptom.contains(&it.code));
+    findings.retain(|it| it.code != Code::RankFailed || !it.blame.ranks.is_empty());
     findings
 }
 

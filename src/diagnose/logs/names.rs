@@ -144,7 +144,8 @@ impl Names {
     }
 
     fn stated_host(&self, event: &Event) -> Option<String> {
-        Some(self.canonical(event.speaker.host.as_deref()?))
+        let host = event.speaker.host.as_deref().map(|host| self.canonical(host));
+        host.or_else(|| self.host_of_alias.get(event.speaker.label.as_deref().map(str::to_owned)))
     }
 
     fn canonical(&self, name: &str) -> String {
@@ -172,6 +173,10 @@ impl Names {
         let is_bare = rank.is_none() && speaker.task.is_none();
         let host = host.or_else(|| self.host_of_rank.get(rank));
         Who { host: host.or_else(|| self.lone_host.clone().filter(|_| is_bare)), rank }
+    }
+
+    pub fn ranks_with_files(&self) -> impl Iterator<Item = u32> {
+        self.origins.iter().filter_map(|origin| origin.who.rank)
     }
 
     pub fn rank(&self, rank: u32) -> Who {

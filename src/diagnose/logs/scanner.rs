@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::mem::take;
-use std::ops::ControlFlow::{Break, Continue};
 
 use memchr::{memchr, memchr_iter, memchr2, memmem, memrchr2};
 
@@ -21,6 +20,9 @@ const LONGEST_PENDING: usize = 16 * REACH;
 const LONGEST_HEAD: usize = 400;
 /// Every line is read in this much of each file, for ranks that never print an error.
 const OPENING: usize = 256 << 10;
+/// That is slow, so the files after these get only a short opening.
+const FILES_WITH_FULL_OPENING: usize = 64;
+const SHORT_OPENING: usize = 8 << 10;
 const MOST_COMPLAINTS: usize = 12;
 pub const MOST_RANKS: u32 = 1 << 18;
 const ESCAPE: u8 = 0x1b;
@@ -63,7 +65,8 @@ impl Scanner {
         self.position = Position { file: self.events.files.len(), line: 1 };
         self.events.files.push(name.to_owned());
         self.origin = self.events.origin(name.as_bytes());
-        self.opening_left = OPENING;
+        let is_early = self.position.file < FILES_WITH_FULL_OPENING;
+        self.opening_left = if is_early { OPENING } else { SHORT_OPENING };
     }
 
     pub(super) fn open_rank(&mut self, host: &str, rank: Rank) {
@@ -113,11 +116,8 @@ impl Scanner {
     fn scan(&mut self, mut text: &[u8]) {
         while !text.is_empty() {
             let is_opening = self.opening_left > 0;
-            let hit = match is_opening {
-                true => Break(0),
-                false => CLUES.sieve.search(text, |_, start| Break(start)),
-            };
-            let Break(hit) = hit else { return self.pass(text) };
+            let hit = if is_opening { Some(0) } else { CLUES.sieve.first(text) };
+            let Some(hit) = hit else { return self.pass(text) };
             let near = hit.saturating_sub(REACH);
             let start = memrchr2(b'\n', b'\r', &text[near..hit]).map_or(near, |at| near + at + 1);
             let ahead = &text[hit..text.len().min(hit + REACH)];
@@ -139,20 +139,18 @@ impl Scanner {
     fn line(&mut self, line: &[u8], is_opening: bool) {
         let mut plain = take(&mut self.plain);
         let line = without_colours(line, &mut plain);
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         if is_opening {
             self.note_background(line);
         }
         // `tail` and `head` put this between files.
-        if let Some(name) = line.strip_prefix(b"==> ").and_then(|it| it.strip_suffix(b" <==")) {
+        if let Some(name) =
+            line.trim_ascii_end().strip_prefix(b"==> ").and_then(|it| it.strip_suffix(b" <=="))
+        {
             self.origin = self.events.origin(name);
         }
         let mut hits = take(&mut self.hits);
-        hits.clear();
-        let _ = CLUES.sieve.search::<()>(line, |template, start| {
-            hits.push((template, start));
-            Continue(())
-        });
-        hits.sort_unstable();
+        CLUES.sieve.all(line, &mut hits);
         self.read(line, &hits);
         (self.hits, self.plain) = (hits, plain);
     }
@@ -196,6 +194,9 @@ impl Scanner {
             }
             is_explained |= is_complaint
                 || matches!(clue, Clue::Sign(..) | Clue::Fact(Fact::LibraryError | Fact::NoRdma));
+            if !self.events.admits(template) {
+                continue;
+            }
             let printer = *printer.get_or_insert_with(|| {
                 let last = hits.iter().map(|&(_, start)| start).max().unwrap_or(0);
                 Speaker::of(&line[..last.min(LONGEST_HEAD)])

@@ -7,11 +7,13 @@
 use std::ops::ControlFlow;
 
 const WORD: usize = 4;
-pub const SHORTEST: usize = 2 * WORD - 1;
+const SHORTEST: usize = 2 * WORD - 1;
 const TABLE_BITS: u32 = 15;
 
 struct Candidate {
     word: u32,
+    /// Of the needle, which saves most comparisons.
+    first: u8,
     /// Of that word in the needle.
     offset: usize,
     needle: usize,
@@ -41,14 +43,33 @@ impl Sieve {
                     *bucket = buckets.len() as u16;
                     buckets.push(Vec::new());
                 }
-                buckets[usize::from(*bucket)].push(Candidate { word, offset, needle });
+                buckets[usize::from(*bucket)].push(Candidate {
+                    word,
+                    first: bytes[0],
+                    offset,
+                    needle,
+                });
             }
         }
         Self { needles, table, buckets }
     }
 
-    /// Calls `found` with the number and start of each occurrence, in the order of their ends.
-    pub fn search<T>(
+    /// The start of the needle that ends first.
+    pub fn first(&self, text: &[u8]) -> Option<usize> {
+        self.search(text, |_, start| ControlFlow::Break(start)).break_value()
+    }
+
+    /// Fills `hits` with the number and start of each occurrence, sorted.
+    pub fn all(&self, text: &[u8], hits: &mut Vec<(usize, usize)>) {
+        hits.clear();
+        let _ = self.search::<()>(text, |needle, start| {
+            hits.push((needle, start));
+            ControlFlow::Continue(())
+        });
+        hits.sort_unstable();
+    }
+
+    fn search<T>(
         &self,
         text: &[u8],
         mut found: impl FnMut(usize, usize) -> ControlFlow<T>,
@@ -62,6 +83,7 @@ impl Sieve {
             for candidate in &self.buckets[usize::from(bucket)] {
                 if candidate.word == word
                     && let Some(start) = (index * WORD).checked_sub(candidate.offset)
+                    && text[start] == candidate.first
                     && text[start..].starts_with(self.needles[candidate.needle])
                 {
                     found(candidate.needle, start)?;

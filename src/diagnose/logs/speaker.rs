@@ -16,6 +16,8 @@ pub struct Speaker<S> {
     pub host: Option<S>,
     /// Another name or an address of that host.
     pub alias: Option<S>,
+    /// A first word that is a host's name only if other lines show such a host.
+    pub label: Option<S>,
     /// In the whole job.
     pub rank: Option<u32>,
     /// In some process group, which may be the whole job.
@@ -61,7 +63,8 @@ pub fn looks_like_host(word: &[u8]) -> bool {
         stem.strip_prefix(other.as_bytes())
             .is_some_and(|rest| matches!(rest, b"" | b"s" | b"out" | b"err" | b"put" | b"ing"))
     };
-    let is_name = word.first().is_some_and(u8::is_ascii_lowercase)
+    let is_name = !stem.is_empty()
+        && (word[0].is_ascii_lowercase() || word.contains(&b'-'))
         && word.iter().all(|byte| is_of_name(byte) && *byte != b'_')
         && word.iter().any(u8::is_ascii_digit)
         && !NO_HOSTS.iter().any(is_no_host);
@@ -72,12 +75,15 @@ impl<'a> Speaker<&'a [u8]> {
     /// `head` is the line up to its message.
     pub fn of(head: &'a [u8]) -> Self {
         let mut speaker = Self::default();
-        let mut rest = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+        let mut rest = head.trim_ascii_start();
         while let Some(after) = speaker.launcher_prefix(rest) {
             rest = after.trim_ascii_start();
         }
         let mut previous: &[u8] = b"";
         for word in rest.split(|&byte| byte == b' ').filter(|word| !word.is_empty()) {
+            if word == b"NCCL" && speaker.pid.is_some() {
+                break;
+            }
             speaker.word(previous, word);
             previous = word;
         }
@@ -89,6 +95,10 @@ impl<'a> Speaker<&'a [u8]> {
         if let Some(pod) = text.strip_prefix(b"[pod/") {
             self.name_host(name_at_start(pod));
             return Some(&pod[memchr::memchr(b']', pod)? + 1..]);
+        }
+        // The time that `kubectl logs --timestamps` and `docker logs -t` put first.
+        if let [b'2', _, _, _, b'-', _, _, b'-', _, _, b'T', rest @ ..] = text {
+            return Some(&rest[memchr::memchr(b' ', rest)?..]);
         }
         let end = text.iter().position(|byte| matches!(byte, b':' | b' '))?;
         let (word, rest) = (&text[..end], text[end..].strip_prefix(b":")?);
@@ -111,6 +121,7 @@ impl<'a> Speaker<&'a [u8]> {
             Some(rest[digits..].strip_prefix(b":").filter(|_| digits > 0).unwrap_or(rest))
         } else if stands_alone && self.host.is_none() {
             let host = word.strip_prefix(b"slurmstepd-");
+            self.label = Some(word).filter(|word| word.len() < 64);
             self.name_host(host.or(Some(word).filter(|word| looks_like_host(word)))?);
             Some(rest)
         } else {
@@ -150,10 +161,7 @@ impl<'a> Speaker<&'a [u8]> {
 
     /// Marks that other text can be glued to, such as an unfinished progress bar.
     fn inside(&mut self, word: &'a [u8]) {
-        for (at, byte) in word.iter().enumerate() {
-            if !matches!(byte, b'[' | b'(') {
-                continue;
-            }
+        for at in memchr::memchr2_iter(b'[', b'(', word) {
             let rest = &word[at + 1..];
             if let Some(rank) = rest.strip_prefix(b"rank") {
                 self.rank = number(rank.strip_prefix(b"=").unwrap_or(rank)).or(self.rank);
@@ -185,6 +193,6 @@ impl<'a> Speaker<&'a [u8]> {
         let text = |bytes: Option<&[u8]>| Some(String::from_utf8_lossy(bytes?).into());
         let Self { rank, group_rank, task, pid, .. } = self;
         let (host, alias) = (text(self.host), text(self.alias));
-        Speaker { file: None, host, alias, rank, group_rank, task, pid }
+        Speaker { file: None, host, alias, label: text(self.label), rank, group_rank, task, pid }
     }
 }

@@ -1,5 +1,3 @@
-use std::ops::ControlFlow::Continue;
-
 use fastrand::Rng;
 use itertools::Itertools;
 
@@ -19,10 +17,7 @@ fn the_sieve_finds_every_anchor_at_every_alignment() {
     for (number, (_, template)) in CLUES.all.iter().enumerate() {
         for offset in 0..4 {
             let (text, mut found) = ("~".repeat(offset) + template.anchor, Vec::new());
-            let _ = CLUES.sieve.search::<()>(text.as_bytes(), |needle, start| {
-                found.push((needle, start));
-                Continue(())
-            });
+            CLUES.sieve.all(text.as_bytes(), &mut found);
             assert!(found.contains(&(number, offset)), "{text}");
         }
     }
@@ -40,8 +35,16 @@ fn no_code_hides_another() {
 
 /// Real lines with pieces cut out, swapped in from others or replaced by noise.
 fn mangled_log(random: &mut Rng, lines: &[&str]) -> Vec<u8> {
-    let noise: [&[u8]; 8] =
-        [b"\x1b[", b"\xff", b"\r", b"4294967295", "é".as_bytes(), b"[rank", b"==> a1.log <==\n", b""];
+    let noise: [&[u8]; 8] = [
+        b"\x1b[",
+        b"\xff",
+        b"\r",
+        b"4294967295",
+        "é".as_bytes(),
+        b"[rank",
+        b"==> a1.log <==\n",
+        b"",
+    ];
     let mut log = Vec::new();
     let first = random.usize(..lines.len());
     for line in lines.iter().cycle().skip(first).take(random.usize(1..12)) {

@@ -85,6 +85,10 @@ pub fn application_error(case: &Case) -> Option<Cause<'_>> {
         };
         words.iter().any(starts_word)
     };
+    // What a rank printed and then went on to wait is nothing that ends one.
+    let mut survived = case.facts(Fact::Exception);
+    survived.retain(|line| line.who.rank.is_some_and(|rank| waited.contains(&rank)));
+    let survived: HashSet<_> = survived.iter().map(|line| line.field("why")).collect();
     let is_own = |line: &&Line| {
         let is_apart = match (&line.who.host, line.who.rank) {
             (_, Some(rank)) => !waited.contains(&rank),
@@ -95,6 +99,7 @@ pub fn application_error(case: &Case) -> Option<Cause<'_>> {
         let fits = |lost: &Who| line.who.host.is_none() || lost.host == line.who.host;
         is_apart
             && line.field("kind").is_some()
+            && !survived.contains(&line.field("why"))
             && !mentions(line, &SECOND_HAND)
             && (lost.is_empty() || lost.iter().any(fits))
     };
@@ -141,9 +146,11 @@ pub fn lost_peer(case: &Case) -> Option<Cause<'_>> {
     });
     // Ranks that have finished leave one by one, which NCCL warns of.
     let is_teardown = !case.has(Fact::LibraryError)
- && case.facts(Fact::Finished).last().is_some_and(|end| {
- losses.iter().all(|loss| end.position < loss.position && loss.text.contains("NCCL WARN"))
- });
+        && case.facts(Fact::Finished).last().is_some_and(|end| {
+            losses
+                .iter()
+                .all(|loss| end.position < loss.position && loss.text.contains("NCCL WARN"))
+        });
     if losses.is_empty() || follows_timeout || is_teardown {
         return None;
     }
@@ -152,7 +159,7 @@ pub fn lost_peer(case: &Case) -> Option<Cause<'_>> {
     let is_placed = |peer: &Who| {
         let host = peer.host.as_deref().unwrap_or_default();
         !is_address(host.as_bytes())
-            || case.hosts().contains(host)
+            || case.hosts.contains(host)
             || losses.iter().filter_map(|line| line.peer.as_ref()).all_equal()
     };
     let cause = match gone.as_slice() {

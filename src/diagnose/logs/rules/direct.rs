@@ -3,10 +3,12 @@
 use itertools::Itertools;
 
 use super::{ascend, drift};
-use crate::catalogue::{Code, Role};
+use crate::catalogue::{Code, Role, vendor};
 use crate::diagnose::logs::case::{Case, Line, printers};
 use crate::diagnose::logs::cause::Cause;
+use crate::diagnose::logs::clues::Fact;
 use crate::diagnose::logs::names::Who;
+use crate::diagnose::logs::speaker::number;
 use crate::report::{Action, Severity};
 
 /// The first prints the second's messages too.
@@ -147,4 +149,23 @@ pub fn survived(case: &Case) -> impl Iterator<Item = Cause<'_>> {
             _ => cause.severity(Severity::Note),
         }
     })
+}
+
+/// The library's result, where nothing says what led to it.
+pub fn bare_result(case: &Case) -> Option<Cause<'_>> {
+    let result = |line: &Line| {
+        let number = line.text.split_once("error code is ").and_then(|it| number(it.1.as_bytes()));
+        let names = number.map(|number| [format!("HCCL {number}"), number.to_string()]);
+        let is_it = |name: &&str| match &names {
+            Some(names) => names.iter().any(|it| it == name),
+            None => name.contains(' ') && line.text.contains(name),
+        };
+        vendor::all().find(|code| code.names.iter().any(is_it))
+    };
+    let lines = case.facts(Fact::LibraryError);
+    let (line, code) = lines.iter().find_map(|&line| Some((line, result(line)?)))?;
+    let message = format!("A call failed with {}, and the log does not say why", code.names[0]);
+    let usual = code.causes.iter().copied().filter(|&it| it != Code::RankFailed).collect_vec();
+    let cause = Cause::new(Code::RankFailed, message, &[line]).or(&usual);
+    Some(Cause { fix: Code::NotRecognised.entry().fix, ..cause })
 }

@@ -41,6 +41,13 @@ const INFERENCES: [Rule; 16] = [
 /// The root causes first, then what the job could live with.
 pub fn causes(case: &Case) -> Vec<Cause<'_>> {
     let mut causes = direct::proven(case);
+    // Two machines that pass for one seem to share their devices.
+    if causes.iter().all(|cause| cause.code == Code::DuplicateDevice)
+        && (!causes.is_empty() || !case.got_through_init())
+        && let Some(confusion) = sockets::one_name_for_two_hosts(case)
+    {
+        causes = vec![confusion];
+    }
     if causes.is_empty() {
         causes.extend(inferred(case));
     }
@@ -69,6 +76,6 @@ fn inferred(case: &Case) -> Option<Cause<'_>> {
     match (lead.or_else(|| direct::hinted(case)), inferred) {
         (Some(lead), Some(vague)) => Some(lead.quoting(&vague.quotes).or(&[vague.code])),
         (Some(lead), None) => Some(lead.or(&[Code::RankFailed])),
-        (None, inferred) => inferred,
+        (None, inferred) => inferred.or_else(|| direct::bare_result(case)),
     }
 }

@@ -47,7 +47,7 @@ pub fn port_went_down(case: &Case) -> Option<Cause<'_>> {
         line.peer
             .as_ref()
             .and_then(|it| it.host.as_deref())
-            .is_some_and(|it| case.hosts().contains(it))
+            .is_some_and(|it| case.hosts.contains(it))
     });
     if lines.is_empty() || !case.has_failed() || (involved.is_empty() && names_others) {
         return None;
@@ -65,6 +65,12 @@ pub fn mixed_ports(case: &Case) -> Option<Cause<'_>> {
         .then(|| Cause::titled(Code::WrongHcaSelected, "it mixes InfiniBand and RoCE", &lines))
 }
 
+/// Whether the two IPv4 GIDs of a failed transfer differ before their last byte.
+fn crosses_subnets(line: &Line) -> bool {
+    let gids = line.text.split("::ffff:").skip(1);
+    !gids.map(|gid| gid.split('.').take(3).collect_vec()).all_equal()
+}
+
 pub fn failed_transfers(case: &Case) -> Option<Cause<'_>> {
     use Code::*;
     let lines = failures(case);
@@ -78,6 +84,11 @@ pub fn failed_transfers(case: &Case) -> Option<Cause<'_>> {
     if !had_worked && !link_local.is_empty() {
         let detail = "it is link-local, and the first transfer ran out of retries";
         return Some(Cause::titled(RoceGidWrong, detail, &link_local).quoting(&lines));
+    }
+    if !had_worked && lines.iter().all(|line| crosses_subnets(line)) {
+        let cause =
+            Cause::titled(CrossRailUnreachable, "the failed GIDs are in two subnets", &lines);
+        return Some(cause.or(&[RoceGidWrong, WrongHcaSelected, LinkFlap]));
     }
     let ends = lines.iter().filter_map(|it| Some((it.who.whole_host(), it.peer.clone()?)));
     let ends = ends.filter(|(from, _)| from.is_known()).unique().collect_vec();
@@ -112,7 +123,7 @@ pub fn tcp_fallback(case: &Case) -> Option<Cause<'_>> {
     let has_other = sockets.iter().any(|it| it.field("value").is_some_and(|it| it != "Socket"));
     sockets.retain(|line| line.field("value").is_none_or(|network| network == "Socket"));
     let crosses_hosts =
-        case.hosts().len() > 1 || sockets.iter().any(|it| it.field("between").is_some());
+        case.hosts.len() > 1 || sockets.iter().any(|it| it.field("between").is_some());
     if sockets.is_empty() || has_other || !crosses_hosts {
         return None;
     }

@@ -11,6 +11,7 @@ use crate::diagnose::logs::case::{Case, Line, Split, printers};
 use crate::diagnose::logs::cause::Cause;
 use crate::diagnose::logs::clues::Fact;
 use crate::diagnose::logs::names::{Who, interface_and_address};
+use crate::diagnose::logs::speaker::is_address;
 
 /// Interfaces that do not lead to other hosts.
 const LOCAL_ONLY: [&str; 10] =
@@ -48,7 +49,7 @@ pub fn bad_bootstrap_address(case: &Case) -> Option<Cause<'_>> {
     let lines = case.facts(Fact::Bootstrap).into_iter().filter(|line| line.who.host.is_some());
     let lines = lines.unique_by(|line| &line.who.host).collect_vec();
     let failed = failures(case);
-    if (case.got_through_init() && failed.is_empty()) || case.hosts().len() < 2 {
+    if (case.got_through_init() && failed.is_empty()) || case.hosts.len() < 2 {
         return None;
     }
     let hosts = |lines: &[&Line]| lines.iter().map(|line| line.who.whole_host()).collect_vec();
@@ -99,7 +100,7 @@ fn failures(case: &Case) -> Vec<&Line> {
     let is_private = |it: &str| it.starts_with("172.17.") || it.starts_with("127.");
     lines.retain(|line| {
         !line.field("why").is_some_and(|why| why.contains("refused"))
-            || (line.field("peer").is_some_and(is_private) && case.hosts().len() > 1)
+            || (line.field("peer").is_some_and(is_private) && case.hosts.len() > 1)
     });
     lines
 }
@@ -138,4 +139,19 @@ pub fn failed_connects(case: &Case) -> Option<Cause<'_>> {
             ])
         }
     })
+}
+
+/// One name at two addresses of the same interface is two machines.
+pub fn one_name_for_two_hosts(case: &Case) -> Option<Cause<'_>> {
+    let lines = case.facts(Fact::Bootstrap);
+    let claims = lines.iter().filter_map(|&line| {
+        let mut names = [&line.speaker.alias, &line.speaker.host].into_iter().flatten();
+        let own = names.find(|name| !is_address(name.as_bytes()))?;
+        Some((&**own, chosen(line)?, line))
+    });
+    let claims = claims.unique_by(|&(name, chosen, _)| (name, chosen)).collect_vec();
+    let mut twice = claims.iter().duplicates_by(|(name, (interface, _), _)| (name, interface));
+    let (name, ..) = twice.next().filter(|_| case.has_failed())?;
+    let lines = claims.iter().filter(|it| it.0 == *name).map(|it| it.2).collect_vec();
+    Some(Cause::titled(Code::HostIdentityConfusion, format!("several are called {name}"), &lines))
 }

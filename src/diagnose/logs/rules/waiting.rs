@@ -121,7 +121,8 @@ fn roll_call(case: &Case, timeouts: &[&Line]) -> (BTreeSet<u32>, BTreeSet<u32>) 
 }
 
 fn seen(case: &Case) -> BTreeSet<u32> {
-    let ranks = case.lines.iter().filter_map(|line| line.who.rank).filter(|&it| it < MOST_RANKS);
+    let ranks = case.lines.iter().filter_map(|line| line.who.rank);
+    let ranks = ranks.chain(case.names.ranks_with_files()).filter(|&it| it < MOST_RANKS);
     ranks.chain(case.background.ranks.iter().copied()).collect()
 }
 
