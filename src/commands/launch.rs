@@ -13,6 +13,7 @@ use super::cluster_test::launcher;
 use super::output::{page, print};
 use super::{Error, Status, tell_user};
 use crate::cluster::{ClusterOptions, InputError, LinkOptions, Request, parse_timeout};
+use crate::diagnose::logs::{LastWords, recognise};
 use crate::diagnose::program::{Site, variables};
 use crate::diagnose::{Heading, Record, conclude};
 use crate::launch::Halt;
@@ -20,8 +21,8 @@ use crate::probe::Session;
 use crate::probe::program::{Ending, Failure, Launch, Lines};
 use crate::protocol::{BackendKind, Exit, Program};
 use crate::report::table::{self, Page};
-use crate::report::{Report, Verdict};
-use crate::text::{count, number_ranges};
+use crate::report::{Finding, Report, Verdict};
+use crate::text::{Tail, count, number_ranges};
 use crate::units::HostId;
 
 const LINES_QUOTED: usize = 10;
@@ -99,7 +100,12 @@ impl Arguments {
         let mut page = Page::new(page().width(), console::colors_enabled_stderr());
         report.findings.iter().for_each(|finding| table::finding(finding, &mut page));
         let status = match outcome {
-            Ok(Some(ending)) => summarise(&ending, &names, &mut page),
+            Ok(Some(ending)) => {
+                causes(&ending.failures, &names)
+                    .iter()
+                    .for_each(|it| table::finding(it, &mut page));
+                summarise(&ending, &names, &mut page)
+            }
             Ok(None) => nothing_started(&report, &mut page),
             Err(Halt::Interrupted) => Status::Interrupted,
             Err(Halt::Suspended) => nothing_started(&report, &mut page),
@@ -188,6 +194,15 @@ fn nothing_started(report: &Report, page: &mut Page) -> Status {
     page.gap();
     page.headed("FAIL", Style::new().red(), "launch: nothing was started.");
     if report.verdict == Verdict::Fail { Status::Fault } else { Status::CouldNotDo }
+}
+
+/// What `explain` would make of the failed ranks' last lines.
+fn causes(failures: &[Failure], hosts: &[String]) -> Vec<Finding> {
+    let lines = failures.iter().map(|it| it.last_lines.last(Tail::LINES)).collect_vec();
+    let words = failures.iter().zip(&lines).map(|(Failure { rank, host, exit, .. }, lines)| {
+        LastWords { host: &hosts[host.0], rank: *rank, lines, exit: *exit }
+    });
+    recognise(&words.collect_vec())
 }
 
 /// The first failure comes last, where the eye falls.

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::logs::{LastWords, recognise};
 use super::trouble::{HostTrouble, Trouble};
 use super::{Breakdown, RankFault, Record};
 use crate::protocol::{Fault, FaultKind, Phase};
@@ -31,13 +32,52 @@ pub fn findings(record: &Record) -> Vec<Finding> {
             }
             _ => record.describe(ranks.iter().copied()),
         };
-        trouble.clone().said_of(&who).finding(blame, evidence)
+        let faults =
+            ranks.iter().filter_map(|&rank| Some((rank, record.ranks[rank.0].fault.as_ref()?)));
+        let lines = faults.map(|(rank, fault)| match fault {
+            RankFault::Died { output, .. } => (rank, output.clone()),
+            RankFault::Failed(fault) => (rank, words_of(fault)),
+            RankFault::Frozen | RankFault::Overdue(_) => (rank, Vec::new()),
+        });
+        with_cause(record, trouble.clone().said_of(&who).finding(blame, evidence), lines.collect())
     };
     let own = faulty.iter().map(|(trouble, _)| trouble).unique().map(finding);
     let unexplained = record.breakdowns.iter().filter(|breakdown| !breakdown.explained);
     let unexplained =
         unexplained.sorted_by_key(|it| !it.is_corrupt()).unique_by(|it| it.members[0]);
-    own.chain(unexplained.map(|breakdown| breakdown.finding(record))).collect()
+    let of_breakdown = |breakdown: &Breakdown| {
+        let lines = breakdown.faults.iter().map(|(rank, fault)| (*rank, words_of(fault)));
+        with_cause(record, breakdown.finding(record), lines.collect())
+    };
+    own.chain(unexplained.map(of_breakdown)).collect()
+}
+
+fn words_of(fault: &Fault) -> Vec<String> {
+    fault.log.iter().chain([&fault.message]).cloned().collect()
+}
+
+/// Where a finding names only a symptom, and the ranks' own words show its cause.
+fn with_cause(record: &Record, mut finding: Finding, words: Vec<(Rank, Vec<String>)>) -> Finding {
+    if !matches!(finding.code, Code::RankDied | Code::RankFailed) {
+        return finding;
+    }
+    let words = words.iter().map(|(rank, lines)| LastWords {
+        host: record.host_of(*rank),
+        rank: *rank,
+        lines,
+        exit: None,
+    });
+    let mut causes = recognise(&words.collect_vec()).into_iter();
+    if let Some(cause) = causes.find(|cause| cause.code != Code::RankFailed) {
+        finding.evidence.insert(0, format!("its log shows: {}", cause.message));
+        // A drain must fall on the host that the log convicts, and on no other.
+        let is_same_blame = cause.blame.hosts == finding.blame.hosts;
+        if is_same_blame || cause.action != Action::Drain {
+            finding.action = cause.action;
+        }
+        (finding.code, finding.fix) = (cause.code, cause.fix);
+    }
+    finding
 }
 
 /// For the process that asks the library about a host, before that host has any ranks.

@@ -135,6 +135,15 @@ fn a_crash_is_told_even_if_a_child_holds_its_pipes_and_its_last_lines_arrive() {
 }
 
 #[test]
+fn a_failed_ranks_last_lines_are_explained() {
+    let sandbox = Sandbox::new();
+    let script = r#"[ "$RANK" = 0 ] && exec sleep 300
+        echo 'ImportError: libnccl.so.2: cannot open shared object file: No such file' >&2; exit 1"#;
+    let outcome = Running::start(&mut launch(&sandbox, "-H localhost:2", script)).finish().exits(1);
+    insta::assert_snapshot!(outcome.stderr);
+}
+
+#[test]
 fn signals_are_passed_on() {
     for (signal, name) in
         [(Signal::SIGINT, "INT"), (Signal::SIGTERM, "TERM"), (Signal::SIGHUP, "HUP")]

@@ -15,6 +15,15 @@ macro_rules! software { ($($earlier:tt)*) => { devices! { $($earlier)*
         Likely "Permission denied (publickey",
         Witness "Host key verification failed",
     }
+    LaunchFailure {
+        complaint: WillNotStart, action: Inspect, next: INIT_CHECK,
+        title: "The launcher cannot start a shell on the host",
+        symptom: "srun, the launch command or the remote prefix fails or hangs for some hosts.",
+        cause: "The node's slurmd is down, the pod or container does not run, or the command \
+            does not pass standard input on.",
+        confirm: "Run the same command by hand, with `true` as its program.",
+        fix: "Restart slurmd or the container. An exec command needs -i, and must not have -t.";
+    }
     AgentCannotRun {
         complaint: WillNotStart, action: Configure, next: INIT_CHECK,
         title: "commdiag cannot run on the host",
