@@ -2,21 +2,15 @@
 
 use crate::backend::{Collective, Element};
 use crate::protocol::PathKind;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Chip {
-    Ascend310P,
-    Ascend910,
-    A2,
-    A3,
-    /// Taken to have no limits, so that its own library says what it cannot do.
-    Unknown,
-}
+pub use crate::protocol::npus::Chip;
 
 impl Chip {
     pub fn named(soc: &str) -> Self {
         if soc.starts_with("Ascend310P") {
             return Self::Ascend310P;
+        }
+        if soc.starts_with("Ascend950") {
+            return Self::Ascend950;
         }
         match soc.strip_prefix("Ascend910").map(str::as_bytes) {
             Some([b'_', b'9', b'3', ..]) => Self::A3,
@@ -54,7 +48,7 @@ impl Chip {
         let share = |group: usize| a / group == b / group;
         match self {
             _ if a == b => None,
-            Self::Ascend310P | Self::Unknown => Some(over_pcie),
+            Self::Ascend310P | Self::Ascend950 | Self::Unknown => Some(over_pcie),
             Self::Ascend910 => share(4).then_some(PathKind::Hccs),
             Self::A2 if share(8) => Some(PathKind::Hccs),
             // The two halves of a Box16.
@@ -81,7 +75,7 @@ mod tests {
     #[test]
     fn a_digit_tells_a2_from_the_first_910() {
         let names = ["Ascend910B", "Ascend910B4-1", "Ascend910_9391", "Ascend310P3", "Ascend950"];
-        let chips = [Chip::Ascend910, Chip::A2, Chip::A3, Chip::Ascend310P, Chip::Unknown];
+        let chips = [Chip::Ascend910, Chip::A2, Chip::A3, Chip::Ascend310P, Chip::Ascend950];
         assert_eq!(names.map(Chip::named), chips);
     }
 

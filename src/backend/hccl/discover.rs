@@ -9,11 +9,12 @@ use std::env;
 use itertools::Itertools;
 
 use super::acl::Acl;
+use super::census;
 use super::chip::Chip;
 use super::tools::{self, Survey, VISIBLE};
+use crate::backend::host;
 use crate::backend::host::pci::{self, Function};
 use crate::backend::host::users::{self, OpenDevices};
-use crate::backend::host::{self, entries, file_name};
 use crate::protocol::{Accelerator, Inventory};
 
 pub fn inventory(acl: Acl, count: usize) -> Inventory {
@@ -32,7 +33,9 @@ pub fn inventory(acl: Acl, count: usize) -> Inventory {
     }
     let avoids_hccs =
         env::var("HCCL_INTER_HCCS_DISABLE").is_ok_and(|value| value.eq_ignore_ascii_case("TRUE"));
-    let super_pod = slot(0).filter(|_| chip == Chip::A3 && !avoids_hccs).and_then(tools::super_pod);
+    let super_pod = slot(0)
+        .filter(|_| chip == Chip::A3 && !avoids_hccs)
+        .and_then(|slot| tools::seat(slot)?.super_pod);
 
     let placed = devices
         .iter()
@@ -80,7 +83,8 @@ fn identify(acl: Acl, survey: &Survey, model: &str, index: usize) -> Accelerator
         index,
         physical: acl
             .physical_id(index)
-            .or_else(|| physical_id(survey, logical))
+            // For runtimes too old to tell.
+            .or_else(|| census::physical_id(&survey.mappings, logical))
             .unwrap_or(logical),
         selector: logical.to_string(),
         model: model.to_owned(),
@@ -91,23 +95,6 @@ fn identify(acl: Acl, survey: &Survey, model: &str, index: usize) -> Accelerator
         nic: None,
         users: Vec::new(),
     }
-}
-
-/// For runtimes too old to tell.
-fn physical_id(survey: &Survey, logical: usize) -> Option<usize> {
-    let has_one_chip_per_card = survey.mappings.iter().all(|mapping| mapping.slot.chip == 0);
-    let mapped = survey.mapping(logical).and_then(|mapping| {
-        mapping.physical.or(has_one_chip_per_card.then_some(mapping.slot.card))
-    });
-    // The device files keep their physical ids, also in a container.
-    mapped.or_else(|| {
-        let files = entries("/dev");
-        files
-            .iter()
-            .filter_map(|file| file_name(file).strip_prefix("davinci")?.parse().ok())
-            .sorted()
-            .nth(logical)
-    })
 }
 
 /// Gives the reason if it cannot tell of some NPU whether it is in use.

@@ -2,6 +2,7 @@
 //! `Npu` and `Comm` own what they make.
 
 mod acl;
+pub mod census;
 mod chip;
 mod comm;
 mod discover;

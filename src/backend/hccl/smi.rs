@@ -17,6 +17,7 @@ pub struct Mapping {
     pub slot: Slot,
     pub logical: usize,
     pub physical: Option<usize>,
+    pub name: String,
 }
 
 /// What `npu-smi info` shows.
@@ -43,11 +44,15 @@ pub fn mappings(text: &str) -> Vec<Mapping> {
     let mut rows = text.lines().skip_while(|line| !line.contains("NPU ID")).map(cells);
     let headings = rows.next().unwrap_or_default();
     let mapping = |row: Vec<String>| {
-        let number = |name: &str| {
-            row.get(headings.iter().position(|heading| heading == name)?)?.parse().ok()
-        };
+        let cell = |name: &str| row.get(headings.iter().position(|heading| heading == name)?);
+        let number = |name: &str| cell(name)?.parse().ok();
         let slot = Slot { card: number("NPU ID")?, chip: number("Chip ID")? };
-        Some(Mapping { slot, logical: number("Chip Logic ID")?, physical: number("Chip Phy-ID") })
+        Some(Mapping {
+            slot,
+            logical: number("Chip Logic ID")?,
+            physical: number("Chip Phy-ID"),
+            name: cell("Chip Name").cloned().unwrap_or_default(),
+        })
     };
     rows.filter_map(mapping).collect()
 }
@@ -134,7 +139,12 @@ mod tests {
         let text = "\tNPU ID   Chip ID   Chip Logic ID   Chip Name\n\t5   0   1   Ascend 910B3\n\t5   1   -   Mcu  \n";
         assert_eq!(
             mappings(text),
-            [Mapping { slot: Slot { card: 5, chip: 0 }, logical: 1, physical: None }]
+            [Mapping {
+                slot: Slot { card: 5, chip: 0 },
+                logical: 1,
+                physical: None,
+                name: "Ascend 910B3".into()
+            }]
         );
     }
 }

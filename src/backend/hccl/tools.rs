@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::smi::{self, Mapping, Overview, Slot};
 use crate::backend::host::{folders_in, tool};
 use crate::protocol::Nic;
+use crate::protocol::npus::Seat;
 
 pub const VISIBLE: &str = "ASCEND_RT_VISIBLE_DEVICES";
 /// `npu-smi info` takes a few seconds for 16 chips.
@@ -17,10 +18,13 @@ const FOLDERS: [&str; 3] = ["/usr/local/Ascend/driver/tools", "/usr/local/bin", 
 /// The ids of a host that is in no super pod.
 const NO_SUPER_POD: [&str; 3] = ["65535", "4294967295", "-1"];
 
-fn run(name: &str, arguments: &str) -> Result<String, String> {
+pub fn find(name: &str) -> Option<PathBuf> {
     let folders = folders_in("PATH").into_iter().chain(FOLDERS.map(PathBuf::from));
-    let program = folders.map(|folder| folder.join(name)).find(|file| file.is_file());
-    let mut command = Command::new(program.ok_or_else(|| format!("{name} was not found"))?);
+    folders.map(|folder| folder.join(name)).find(|file| file.is_file())
+}
+
+pub fn run(name: &str, arguments: &str) -> Result<String, String> {
+    let mut command = Command::new(find(name).ok_or_else(|| format!("{name} was not found"))?);
     // The tools count all of the host's devices, and hccn_tool does not support the variable.
     command.args(arguments.split(' ')).env_remove(VISIBLE);
     tool::output(command, LIMIT)
@@ -65,9 +69,12 @@ impl Survey {
     }
 }
 
-pub fn super_pod(Slot { card, chip }: Slot) -> Option<String> {
+/// An A3 die's place in its super pod.
+pub fn seat(Slot { card, chip }: Slot) -> Option<Seat> {
     let text = run("npu-smi", &format!("info -t spod-info -i {card} -c {chip}")).ok()?;
-    smi::value(&text, "Super Pod ID").filter(|id| !NO_SUPER_POD.contains(id)).map(str::to_owned)
+    let pod = smi::value(&text, "Super Pod ID")?;
+    let super_pod = (!NO_SUPER_POD.contains(&pod)).then(|| pod.to_owned());
+    Some(Seat { sdid: smi::value(&text, "SDID")?.parse().ok()?, super_pod })
 }
 
 pub fn serial(Slot { card, .. }: Slot) -> Option<String> {

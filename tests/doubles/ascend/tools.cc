@@ -111,16 +111,23 @@ void npu_smi(const string& arguments) {
 void hccn_tool(const string& arguments) {
     int device;
     char option[32];
-    require(sscanf(arguments.c_str(), "-i %d %31s", &device, option) == 2 &&
-                arguments == format("-i %d %s -g", device, option),
-            2, "Unsupported arguments: " + arguments);
+    require(sscanf(arguments.c_str(), "-i %d %31s", &device, option) == 2, 2, "Unsupported arguments: " + arguments);
+    bool wants_ipv6 = arguments == format("-i %d -ip -inet6 -g", device);
+    require(wants_ipv6 || arguments == format("-i %d %s -g", device, option), 2, "Unsupported arguments: " + arguments);
     fire_faults("hccn_tool", device);
     require(host().index_of(device) >= 0 && host().model != Model::Ascend310P, 1,
             format("Invalid device id %d.", device));
     bool down = host().entry("nic_down", device).has_value();
     if (strcmp(option, "-ip") == 0) {
-        require(!host().device_ip(device).empty(), 1, "Get ipconf failed, because no ip was preset there!");
-        printf("ipaddr:%s\nnetmask:255.255.255.0\n", host().device_ip(device).c_str());
+        string address = host().device_ip(device);
+        require(!address.empty() && wants_ipv6 == (address.find(':') != string::npos), 1,
+                "Get ipconf failed, because no ip was preset there!");
+        printf(wants_ipv6 ? "ipv6_address:%s\nprefix_length:64\n" : "ipaddr:%s\nnetmask:255.255.255.0\n",
+               address.c_str());
+    } else if (strcmp(option, "-vnic") == 0) {
+        require(host().model == Model::A3, 1, "This device does not support vnic.");
+        printf("vnic link status: UP\nvnic ipaddr: 198.18.%d.%d\nvnic netmask: 255.255.255.0\n",
+               100 + int(host().number("server_index", 0)), 1 + device);
     } else if (strcmp(option, "-link") == 0) {
         printf("link status: %s\n", down ? "DOWN" : "UP");
     } else {

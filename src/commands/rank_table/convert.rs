@@ -1,0 +1,216 @@
+//! The subcommands that make a table from tables.
+
+use std::path::{Path, PathBuf};
+
+use clap::{ArgGroup, Args, ValueEnum};
+use itertools::Itertools;
+
+use super::generate::finish;
+use super::sink::SinkOptions;
+use super::{note, refuse, remote, tell_faults};
+use crate::cluster::{ClusterOptions, InputError};
+use crate::commands::{Error, Status, tell_user};
+use crate::rank_table::{
+    CloudOrder, Dialect, Form, Layout, Options, Review, Server, Source, Table, merge, pretty,
+    review,
+};
+use crate::report::Severity;
+use crate::text::count;
+
+/// Write a table in another dialect, or repair it
+#[derive(Args)]
+#[command(
+    mut_args = remote::only_with("distribute"),
+    group = ArgGroup::new("job").args(["to", "fix", "distribute"]).multiple(true).required(true),
+    after_help = "\
+Examples:
+  commdiag rank-table convert jobstart_hccl.json --to 1.0 --order modelarts
+  commdiag rank-table convert hccl.json --fix --output hccl.json --force
+  commdiag rank-table convert hccl.json --to hostfile
+  commdiag rank-table convert hccl.json --distribute /etc/job/hccl.json"
+)]
+pub struct Convert {
+    /// A table of any dialect, or a ConfigMap that holds one; - is standard input
+    file: PathBuf,
+
+    /// What to write [default: the table's own dialect]
+    #[arg(long, value_name = "DIALECT")]
+    to: Option<To>,
+
+    /// Repair what has one right answer, and list each change
+    #[arg(long)]
+    fix: bool,
+
+    #[command(flatten)]
+    order: OrderOption,
+
+    #[command(flatten)]
+    sink: SinkOptions,
+
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
+/// Join tables, and number their ranks again
+#[derive(Args)]
+#[command(mut_args = remote::only_with("distribute"), after_help = "\
+Examples:
+  commdiag rank-table merge node01.json node02.json --output hccl.json")]
+pub struct Merge {
+    /// Tables of any dialect that has servers, in rank order
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    order: OrderOption,
+
+    #[command(flatten)]
+    sink: SinkOptions,
+
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
+#[derive(Args)]
+pub struct OrderOption {
+    /// Whose rank order to give a cloud group_list, which has no rank ids
+    #[arg(long, default_value = "hccl")]
+    order: CloudOrder,
+}
+
+impl OrderOption {
+    pub fn options(&self) -> Options {
+        Options { order: self.order, ..Options::default() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum To {
+    #[value(name = "1.0")]
+    V10,
+    #[value(name = "1.2")]
+    V12,
+    Mindie,
+    /// `HOST slots=N`, for mpirun, hccl_test and DeepSpeed
+    Hostfile,
+}
+
+impl Convert {
+    pub fn run(mut self) -> Result<Status, Error> {
+        if self.to == Some(To::Hostfile) && self.sink.distribute.is_some() {
+            return Err(InputError::new("--distribute", "it is for tables, not host files").into());
+        }
+        let (sink, options) = (self.sink.prepare()?, self.order.options());
+        let mut source = Source::read(&self.file)?;
+        if self.fix {
+            let Some(repaired) = repair(&source, &options) else { return Ok(Status::Fault) };
+            source = repaired;
+        }
+        let form = match self.to {
+            None => None,
+            Some(To::V10) => Some(Form::V10),
+            Some(To::V12) => Some(Form::V12),
+            Some(To::Mindie) => Some(Form::Mindie),
+            Some(To::Hostfile) => {
+                let Some(servers) =
+                    read(&source, &options, |it| it.has_errors(), ordered(Server::all_of))?
+                else {
+                    return Ok(Status::Fault);
+                };
+                return sink
+                    .write_text(&hostfile(&servers), &count(servers.len(), "host"))
+                    .map(|()| Status::Clean);
+            }
+        };
+        let approved = match form {
+            Some(_) => read(&source, &options, |it| it.has_errors(), ordered(Table::of))?
+                .map(|table| finish(table, form, None, &sink)),
+            None => read(&source, &options, |it| it.has_errors(), |layout| Ok(layout.to_value()))?
+                .map(|table| sink.approve(&table, None, None)),
+        };
+        match approved.transpose()?.flatten() {
+            Some(table) => sink.deliver(&table, &mut self.cluster),
+            None => Ok(Status::Fault),
+        }
+    }
+}
+
+impl Merge {
+    pub fn run(mut self) -> Result<Status, Error> {
+        let (sink, options) = (self.sink.prepare()?, self.order.options());
+        let mut has_v12 = false;
+        let mut part = |path: &Path| {
+            let table = |layout: &Layout| {
+                has_v12 |= layout.dialect == Dialect::V12;
+                if !layout.dialect.has_server_list() {
+                    note(&format!("rank order of {}: {}", path.display(), layout.order));
+                }
+                Table::of(layout)
+            };
+            // A part of a job may well have its ranks in the whole job.
+            read(&Source::read(path)?, &options, |review| !review.lacks_only_ranks(), table)
+        };
+        let parts: Vec<_> = self.files.iter().map(|path| part(path)).try_collect()?;
+        let Some(parts) = parts.into_iter().collect() else { return Ok(Status::Fault) };
+        let whole = match merge(parts) {
+            Ok(whole) => whole,
+            Err(cause) => return Ok(refuse(&cause)),
+        };
+        match finish(whole, has_v12.then_some(Form::V12), None, &sink)? {
+            Some(table) => sink.deliver(&table, &mut self.cluster),
+            None => Ok(Status::Fault),
+        }
+    }
+}
+
+/// `None`, with the faults shown, if the table `is_unfit`.
+fn read<T>(
+    source: &Source,
+    options: &Options,
+    is_unfit: impl Fn(&Review) -> bool,
+    take: impl FnOnce(&Layout) -> Result<T, String>,
+) -> Result<Option<T>, InputError> {
+    let (review, taken) =
+        review(source, options, |layout, it| (!is_unfit(it)).then(|| take(layout)));
+    let Some(taken) = taken.flatten() else {
+        tell_faults(&review);
+        refuse(&format!("{} has errors, so nothing was written", source.name));
+        return Ok(None);
+    };
+    review.losses().for_each(|loss| tell_user("warning", &loss));
+    taken.map(Some).map_err(|cause| InputError::new(&source.name, cause))
+}
+
+/// Says which rank order `take` used.
+fn ordered<T>(take: fn(&Layout) -> Result<T, String>) -> impl Fn(&Layout) -> Result<T, String> {
+    move |layout| take(layout).inspect(|_| note(&format!("rank order: {}", layout.order)))
+}
+
+fn repair(source: &Source, options: &Options) -> Option<Source> {
+    let mend = |layout: &Layout, review: &Review| {
+        review.can_be_repaired().then(|| review.repaired(layout))
+    };
+    let (review, repaired) = review(source, options, mend);
+    let Some(repaired) = repaired.flatten() else {
+        super::to_stderr(|page| review.show_faults(page, Severity::Error, false));
+        refuse(&format!(
+            "{} has errors with no one right answer, so nothing was written",
+            source.name
+        ));
+        return None;
+    };
+    let changes = review.changes();
+    changes.iter().for_each(|change| tell_user("fixed", change));
+    review.losses().for_each(|loss| tell_user("warning", &loss));
+    if changes.is_empty() {
+        note("there was nothing to repair");
+    }
+    Some(Source::of_bytes(&source.name, pretty(&repaired).into_bytes()))
+}
+
+fn hostfile(servers: &[Server]) -> String {
+    if servers.iter().any(|server| !server.devices.iter().copied().eq(0..server.devices.len())) {
+        note("a host file has only counts, and this table's devices are not 0, 1, 2 and so on");
+    }
+    servers.iter().map(|it| format!("{} slots={}\n", it.host, it.devices.len())).collect()
+}
