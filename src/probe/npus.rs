@@ -12,6 +12,9 @@ use crate::protocol::{Answer, BackendKind, Facts, Phase, Step, Vendor};
 use crate::rank_table::generate::Gathered;
 use crate::units::{HostId, Rank};
 
+/// The stage that failed, and each host's reason. For a host without one, the record has it.
+type Setback = (Stage, Vec<(HostId, String)>);
+
 impl<'a> Session<'a> {
     /// Comes before the others here.
     pub fn reach_npu_hosts(&mut self) -> Result<(), Halt> {
@@ -62,14 +65,13 @@ impl<'a> Session<'a> {
         choice.address(choice.preferred_version().unwrap_or(IpVersion::V4))
     }
 
-    /// Writes nothing unless every host can take it. Gives the stage that failed, if one did, and
-    /// each host's reason. For a host without one, the record has it.
+    /// Writes nothing unless every host can take it.
     pub fn distribute(
         &mut self,
         path: &str,
         table: &Parcel,
         may_replace: bool,
-    ) -> Result<Option<(Stage, Vec<(HostId, String)>)>, Halt> {
+    ) -> Result<Option<Setback>, Halt> {
         for stage in [Stage::Prepare, Stage::Write, Stage::Check] {
             let order =
                 Order::Copy { stage, path: path.to_owned(), table: table.clone(), may_replace };

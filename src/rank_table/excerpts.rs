@@ -8,6 +8,7 @@ use super::fault::{Group, Spot};
 use super::json::Span;
 use super::position::{Cursor, Position};
 use super::review::Review;
+use super::rule::Rule;
 use crate::report::table::Page;
 use crate::report::{Action, Blame, BlameKind, Finding, Place, Severity};
 use crate::text::{acts_on_terminal, count, excerpt};
@@ -50,11 +51,24 @@ impl Review<'_> {
                 },
                 action: Action::Configure,
                 message: format!("{} [{}]", group.title(), group.rule().name()),
-                evidence: occurrences.chain([group.rule().effect().to_owned()]).collect(),
+                evidence: occurrences.chain([self.effect(group).to_owned()]).collect(),
                 fix: fix(group),
             }
         };
         self.groups.iter().map(finding).collect()
+    }
+
+    fn effect(&self, group: &Group) -> &'static str {
+        match group.rule().effect() {
+            effect
+                if self.is_for_hccl
+                    || group.rule() == Rule::OtherReader
+                    || !effect.contains("HCCL") =>
+            {
+                effect
+            }
+            _ => "The table's own reader may refuse it, or misread it.",
+        }
     }
 
     /// Its name and its tally.
@@ -81,7 +95,7 @@ impl Review<'_> {
                 &group.title(),
             );
             self.show_spots(group, page, &style, all);
-            page.paragraph("  effect: ", group.rule().effect());
+            page.paragraph("  effect: ", self.effect(group));
             page.paragraph("  fix: ", &fix(group));
         }
     }

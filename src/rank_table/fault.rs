@@ -77,7 +77,7 @@ pub struct Spot {
 pub struct Fault {
     heading: Heading,
     spot: Spot,
-    host: Option<String>,
+    host: Option<Box<str>>,
 }
 
 impl Fault {
@@ -142,7 +142,7 @@ impl Fault {
 
     pub fn on_host(self, host: &str) -> Self {
         let label = [host, &self.spot.label].iter().filter(|it| !it.is_empty()).join(": ");
-        Self { host: Some(host.to_owned()), ..self.label(label) }
+        Self { host: Some(host.into()), ..self.label(label) }
     }
 }
 
@@ -197,7 +197,7 @@ impl Faults {
         });
         let group = &mut self.0[at];
         group.spots.push(spot);
-        group.hosts.extend(host.filter(|host| group.hosts.last() != Some(host)));
+        group.hosts.extend(host.map(String::from).filter(|host| group.hosts.last() != Some(host)));
     }
 
     /// Gives the faults, worst first, and the chips that the table may be for. An error that holds

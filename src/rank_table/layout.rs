@@ -163,6 +163,11 @@ impl<'a> Layout<'a> {
         self.servers.iter().flat_map(|server| &server.devices)
     }
 
+    /// Which makes it a table for A3.
+    pub fn has_super_pods(&self) -> bool {
+        self.dialect == Dialect::V12 && self.root.get(Key::SuperPodList).is_some()
+    }
+
     pub fn to_value(&self) -> serde_json::Value {
         self.root.to_value(&Default::default())
     }

@@ -25,8 +25,11 @@ pub struct LiveHost {
     pub addresses: Vec<IpAddr>,
 }
 
-/// That of most hosts.
-pub fn chip(hosts: &[LiveHost]) -> Option<Chip> {
+/// The one that all hosts should have: the table's, if it shows one, else that of most hosts.
+pub fn chip(layout: &Layout, hosts: &[LiveHost]) -> Option<Chip> {
+    if layout.has_super_pods() {
+        return Some(Chip::A3);
+    }
     let chips = hosts.iter().filter_map(|host| host.census.as_ref()).map(|census| census.chip);
     super::check::commonest(chips.filter(|&chip| chip != Chip::Unknown))
 }
@@ -43,8 +46,15 @@ pub fn compare(layout: &Layout, options: &Options, faults: &mut Faults) {
             let Some(id) = device.id else { continue };
             match census.npus.iter().find(|npu| npu.physical == id as usize) {
                 Some(npu) => {
-                    found.extend(address(device, npu, layout.dialect, census.chip));
-                    found.extend(sdid(device, npu, layout.dialect));
+                    // A version 1.1 rank may use its host's NIC.
+                    let stated = device.address_text().and_then(|text| parse_address(&text));
+                    if layout.dialect != Dialect::V11
+                        || stated.is_none_or(|it| !host.addresses.contains(&it))
+                    {
+                        found.extend(address(device, npu, layout.dialect, census.chip));
+                    }
+                    let has_sdids = matches!(census.chip, Chip::A3 | Chip::Unknown);
+                    found.extend(sdid(device, npu, layout.dialect).filter(|_| has_sdids));
                 }
                 None => {
                     let ids = number_ranges(census.npus.iter().map(|npu| npu.physical), 0);

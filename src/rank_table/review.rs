@@ -45,6 +45,7 @@ pub struct Review<'a> {
     /// What kind of table it is, and how large.
     pub summary: Option<String>,
     repairs: Repairs,
+    pub(super) is_for_hccl: bool,
 }
 
 /// Checks a table. If it has a layout, however faulty, `then` gets that and its result is returned.
@@ -66,8 +67,10 @@ pub fn review<'a, T>(
     });
     let mut chips = Chips::ALL;
     if let Some(layout) = &layout {
-        let options =
-            Options { chip: options.chip.or(live::chip(&options.hosts)), ..options.clone() };
+        let options = Options {
+            chip: options.chip.or(live::chip(layout, &options.hosts)),
+            ..options.clone()
+        };
         chips = check::check(layout, parsed.as_ref().and_then(|it| it.1), &options, &mut faults);
         live::compare(layout, &options, &mut faults);
         faults.extend(readers::size(layout.root).filter(|_| layout.dialect.is_hccl_1x()));
@@ -98,7 +101,8 @@ pub fn review<'a, T>(
     }
     let chips = Some(chips).filter(|_| groups.iter().all(|it| it.severity != Severity::Error));
     let summary = layout.as_ref().map(|layout| summary(layout, chips, embedded.is_some()));
-    let review = Review { source, groups, summary, repairs };
+    let is_for_hccl = layout.as_ref().is_none_or(|layout| layout.dialect.is_for_hccl());
+    let review = Review { source, groups, summary, repairs, is_for_hccl };
     let result = layout.map(|layout| then(&layout, &review));
     (review, result)
 }

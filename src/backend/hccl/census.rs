@@ -137,6 +137,33 @@ mod tests {
     }
 
     #[test]
+    fn no_text_upsets_the_readers() {
+        let pieces = [
+            "address_",
+            "IPv6address_",
+            "=",
+            "1",
+            "99999999999999999999",
+            "192.0.2.1",
+            "::",
+            "\n",
+            "\t",
+            "  ",
+            "é",
+            "NPU ID",
+            "Chip ID",
+            "Chip Logic ID",
+        ];
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..3000 {
+            let text: String = (0..30).filter_map(|_| random.choice(pieces)).collect();
+            assert!(
+                stored_addresses(&text).len() + smi::mappings(&text).len() <= text.lines().count()
+            );
+        }
+    }
+
+    #[test]
     fn the_chip_goes_by_name_and_column() {
         let chip = |name: &str, physical| {
             chip_of(&Mapping {

@@ -42,13 +42,7 @@ pub struct Convert {
     fix: bool,
 
     #[command(flatten)]
-    order: OrderOption,
-
-    #[command(flatten)]
-    sink: SinkOptions,
-
-    #[command(flatten)]
-    cluster: ClusterOptions,
+    common: Common,
 }
 
 /// Join tables, and number their ranks again
@@ -61,6 +55,12 @@ pub struct Merge {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+struct Common {
     #[command(flatten)]
     order: OrderOption,
 
@@ -97,10 +97,10 @@ enum To {
 
 impl Convert {
     pub fn run(mut self) -> Result<Status, Error> {
-        if self.to == Some(To::Hostfile) && self.sink.distribute.is_some() {
+        if self.to == Some(To::Hostfile) && self.common.sink.distribute.is_some() {
             return Err(InputError::new("--distribute", "it is for tables, not host files").into());
         }
-        let (sink, options) = (self.sink.prepare()?, self.order.options());
+        let (sink, options) = (self.common.sink.prepare()?, self.common.order.options());
         let mut source = Source::read(&self.file)?;
         if self.fix {
             let Some(repaired) = repair(&source, &options) else { return Ok(Status::Fault) };
@@ -129,7 +129,7 @@ impl Convert {
                 .map(|table| sink.approve(&table, None, None)),
         };
         match approved.transpose()?.flatten() {
-            Some(table) => sink.deliver(&table, &mut self.cluster),
+            Some(table) => sink.deliver(&table, &mut self.common.cluster),
             None => Ok(Status::Fault),
         }
     }
@@ -137,7 +137,7 @@ impl Convert {
 
 impl Merge {
     pub fn run(mut self) -> Result<Status, Error> {
-        let (sink, options) = (self.sink.prepare()?, self.order.options());
+        let (sink, options) = (self.common.sink.prepare()?, self.common.order.options());
         let mut has_v12 = false;
         let mut part = |path: &Path| {
             let table = |layout: &Layout| {
@@ -157,7 +157,7 @@ impl Merge {
             Err(cause) => return Ok(refuse(&cause)),
         };
         match finish(whole, has_v12.then_some(Form::V12), None, &sink)? {
-            Some(table) => sink.deliver(&table, &mut self.cluster),
+            Some(table) => sink.deliver(&table, &mut self.common.cluster),
             None => Ok(Status::Fault),
         }
     }

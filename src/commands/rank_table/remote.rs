@@ -11,7 +11,6 @@ use crate::diagnose::{Heading, Record, conclude};
 use crate::launch::Halt;
 use crate::probe::Session;
 use crate::report::Report;
-use crate::text::count;
 
 /// Flags of `ClusterOptions` that are about running a communicator.
 const UNUSED: [&str; 4] = ["lib", "isolate_devices", "share_device", "allow_busy"];
@@ -51,11 +50,10 @@ pub fn resolve(flags: &mut ClusterOptions) -> Result<Request, Error> {
     Ok(request)
 }
 
-/// One host for each of a table's `servers`: those that the flags name, else the table's own.
+/// The hosts that the flags name, else the table's own.
 pub fn resolve_for_table(
     flags: &mut ClusterOptions,
     name: &str,
-    servers: usize,
     own: Result<Vec<String>, String>,
 ) -> Result<Request, Error> {
     if flags.hosts.is_empty() && flags.hostfile.is_none() {
@@ -63,14 +61,7 @@ pub fn resolve_for_table(
             |cause| InputError::new(name, format!("{cause}, or name the hosts with --hosts"));
         flags.hosts = own.map_err(refuse)?;
     }
-    let request = resolve(flags)?;
-    if request.targets.len() != servers {
-        let (servers, hosts) = (count(servers, "server"), count(request.targets.len(), "host"));
-        return Err(
-            InputError::new(name, format!("it has {servers}, but the list has {hosts}")).into()
-        );
-    }
-    Ok(request)
+    resolve(flags)
 }
 
 pub struct Visit<T> {

@@ -46,7 +46,6 @@ pub struct Sink {
 pub struct Approved {
     text: String,
     summary: String,
-    servers: usize,
     hosts: Result<Vec<String>, String>,
 }
 
@@ -93,12 +92,11 @@ impl Sink {
     ) -> Result<Option<Approved>, InputError> {
         let source = Source::of_bytes("<new table>", pretty(table).into_bytes());
         let readers = Vec::from_iter((form == Some(Form::Mindie)).then_some(Reader::Mindie));
-        let look =
-            |layout: &Layout, _: &Review| (layout.dialect, layout.servers.len(), hosts_of(layout));
+        let look = |layout: &Layout, _: &Review| (layout.dialect, hosts_of(layout));
         let (review, found) =
             review(&source, &Options { chip, readers, ..Options::default() }, look);
         tell_faults(&review);
-        let Some((dialect, servers, hosts)) = found.filter(|_| !review.has_errors()) else {
+        let Some((dialect, hosts)) = found.filter(|_| !review.has_errors()) else {
             refuse("the new table would not be valid, so nothing was written");
             return Ok(None);
         };
@@ -106,7 +104,7 @@ impl Sink {
             self.check_names()?;
         }
         let summary = review.summary.unwrap_or_default();
-        Ok(Some(Approved { text: source.text, summary, servers, hosts }))
+        Ok(Some(Approved { text: source.text, summary, hosts }))
     }
 
     pub fn write_text(&self, text: &str, summary: &str) -> Result<(), Error> {
@@ -121,8 +119,7 @@ impl Sink {
         if self.on_hosts.is_none() {
             return self.write_text(&table.text, &table.summary).map(|()| Status::Clean);
         }
-        let request =
-            remote::resolve_for_table(flags, "--distribute", table.servers, table.hosts.clone())?;
+        let request = remote::resolve_for_table(flags, "--distribute", table.hosts.clone())?;
         let work = |session: &mut Session| self.deliver_in(table, session, &request);
         let visit = remote::visit("rank-table", (flags, &request), work, |_| ())?;
         tell_findings(&visit.report.findings);

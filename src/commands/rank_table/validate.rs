@@ -16,6 +16,7 @@ use crate::rank_table::{
 };
 use crate::report::table::{self, Page};
 use crate::report::{self, Action, Blame, Code, Finding, Report, Severity, Verdict};
+use crate::text::count;
 
 const COMMAND: &str = "rank-table validate";
 
@@ -78,7 +79,7 @@ impl Arguments {
             }
             let (review, _) = review(&source, &options, |_, _| ());
             let verdict = verdict(&review);
-            let scope = (!options.hosts.is_empty()).then(|| scope(&options.hosts));
+            let scope = live.then(|| scope(&options.hosts));
             headline(
                 &mut page,
                 if live { worse(verdict, report.verdict) } else { verdict },
@@ -106,13 +107,25 @@ fn visit(
     let look = |layout: &Layout, review: &Review| {
         (layout.dialect, layout.servers.len(), hosts_of(layout), review.has_errors())
     };
-    let request = match review(source, options, look).1 {
+    let names_hosts = !flags.hosts.is_empty() || flags.hostfile.is_some();
+    let (servers, request) = match review(source, options, look).1 {
         Some((Dialect::V20, ..)) => {
             return Err(InputError::new("--live", "a version 2.0 table names no hosts").into());
         }
         None | Some((_, 0, _, true)) => return Ok(None),
-        Some((_, servers, own, _)) => remote::resolve_for_table(flags, &source.name, servers, own)?,
+        Some((_, _, Err(_), true)) if !names_hosts => return Ok(None),
+        Some((_, servers, own, _)) => {
+            (servers, remote::resolve_for_table(flags, &source.name, own)?)
+        }
     };
+    if request.targets.len() != servers {
+        let (servers, hosts) = (count(servers, "server"), count(request.targets.len(), "host"));
+        return Err(InputError::new(
+            &source.name,
+            format!("it has {servers}, but the list has {hosts}"),
+        )
+        .into());
+    }
     let hosts = &mut options.hosts;
     let note_hosts = |record: &Record| {
         hosts.extend(record.hosts.iter().map(|host| {
@@ -131,11 +144,11 @@ fn visit(
 }
 
 fn scope(hosts: &[LiveHost]) -> String {
+    if hosts.is_empty() {
+        return "No host was contacted, since the table names none that can be used.".to_owned();
+    }
     let read = hosts.iter().filter(|host| host.census.is_some()).count();
-    format!(
-        "Compared with {read} of {}; no link was tested.",
-        crate::text::count(hosts.len(), "host")
-    )
+    format!("Compared with {read} of {}; no link was tested.", count(hosts.len(), "host"))
 }
 
 fn verdict(review: &Review) -> Verdict {

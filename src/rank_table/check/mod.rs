@@ -112,7 +112,6 @@ impl<'a> Checker<'a> {
             Dialect::V20 => Chips::of(&[Chip::Ascend950]),
             _ => Chips::BEFORE_950,
         };
-        let has_pods = layout.root.get(Key::SuperPodList).is_some();
         match self.options.chip {
             Some(chip) if readers.contains(chip) => return Chips::of(&[chip]),
             Some(chip) if layout.dialect.is_for_hccl() => {
@@ -122,7 +121,7 @@ impl<'a> Checker<'a> {
             }
             _ => {}
         }
-        if layout.dialect == Dialect::V12 && has_pods { Chips::A3 } else { readers }
+        if layout.has_super_pods() { Chips::A3 } else { readers }
     }
 
     fn version(&mut self, &Layout { dialect, root, .. }: &Layout) {
@@ -135,6 +134,7 @@ impl<'a> Checker<'a> {
         let fault = match found {
             _ if !dialect.is_for_hccl() => return,
             None if wanted.is_none() => return,
+            Some(node) if node.kind() == Kind::Broken => return,
             None => Fault::missing(Rule::Version, root, Key::Version).label(label),
             Some(node) if wanted.is_none() || node.text().as_deref() != wanted => {
                 Fault::refused(Rule::Version, "version does not go with the keys", node, label)
