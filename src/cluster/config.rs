@@ -81,29 +81,36 @@ pub type Variables = BTreeMap<Variable, VariableValue>;
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self, InputError> {
-        let text = read_text(path)?;
-        // Text pasted from a web page has these. YAML takes them for letters, so that a key or
-        // an indent silently becomes part of a value.
-        let unquoted =
-            |line: &str| line.chars().take_while(|c| !"#'\"".contains(*c)).contains(&'\u{a0}');
-        if let Some(index) = text.lines().position(unquoted) {
-            let cause = "this line has a no-break space (U+00A0); type a plain space instead";
-            return Err(InputError::at_line(path, index as u64 + 1, cause));
-        }
-        // Otherwise `n` and `no` would not be names.
-        let options = serde_saphyr::options! { strict_booleans: true };
-        let parsed: Result<Option<Self>, _> = serde_saphyr::from_str_with_options(&text, options);
-        parsed.map(Option::unwrap_or_default).map_err(|error| {
-            let cause =
-                error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            // The place goes in front, as in every other message.
-            let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-            match error.location() {
-                Some(location) => InputError::at_line(path, location.line(), cause),
-                None => InputError::new(path.display(), cause),
-            }
-        })
+        read_yaml(path)
     }
+}
+
+/// Without its place, which goes in front, as in every other message.
+pub fn yaml_cause(error: &serde_saphyr::Error) -> String {
+    let cause = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause).to_owned()
+}
+
+pub fn read_yaml<T: serde::de::DeserializeOwned + Default>(path: &Path) -> Result<T, InputError> {
+    let text = read_text(path)?;
+    // Text pasted from a web page has these. YAML takes them for letters, so that a key or
+    // an indent silently becomes part of a value.
+    let unquoted =
+        |line: &str| line.chars().take_while(|c| !"#'\"".contains(*c)).contains(&'\u{a0}');
+    if let Some(index) = text.lines().position(unquoted) {
+        let cause = "this line has a no-break space (U+00A0); type a plain space instead";
+        return Err(InputError::at_line(path, index as u64 + 1, cause));
+    }
+    // Otherwise `n` and `no` would not be names.
+    let options = serde_saphyr::options! { strict_booleans: true };
+    let parsed: Result<Option<T>, _> = serde_saphyr::from_str_with_options(&text, options);
+    parsed.map(Option::unwrap_or_default).map_err(|error| {
+        let cause = yaml_cause(&error);
+        match error.location() {
+            Some(location) => InputError::at_line(path, location.line(), cause),
+            None => InputError::new(path.display(), cause),
+        }
+    })
 }
 
 /// Declares a value that is read as the text that was typed, and then checked.

@@ -11,6 +11,7 @@ mod options;
 mod request;
 mod test_options;
 
+pub use config::{read_yaml, yaml_cause};
 pub use failure::{HostFailure, Reason};
 pub use host::Host;
 use host::{HostList, MAX_HOSTS, MAX_RANKS_PER_HOST, check_user, parse_port, parse_ranks};

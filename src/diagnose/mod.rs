@@ -21,7 +21,7 @@ pub mod variables;
 
 pub use conclusion::{Heading, conclude};
 pub use links::{Inquiry, LinkFault, LinkResults, Measurement, Observation, Order, Probe, Round};
-pub use placement::{choose_backend, place};
+pub use placement::{choose_backend, interfaces, place};
 pub use ranks::{describe as describe_fault, survey_trouble};
 pub use record::{Breakdown, RankFault, RankRecord, Record};
 pub use topology::groups;

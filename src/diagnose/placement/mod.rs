@@ -3,7 +3,7 @@
 //! A host that cannot take part keeps its rank numbers, so that the others' do not shift.
 
 mod accelerators;
-mod interfaces;
+pub mod interfaces;
 mod inventory;
 mod tcp;
 

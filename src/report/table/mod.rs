@@ -102,7 +102,7 @@ fn once_for_all(statements: Vec<(String, &str)>, page: &mut Page) {
     }
 }
 
-fn finding(finding: &Finding, page: &mut Page) {
+pub fn finding(finding: &Finding, page: &mut Page) {
     let (word, style) = match finding.severity {
         Severity::Error => ("error", Style::new().red()),
         Severity::Warning => ("warning", Style::new().yellow()),
