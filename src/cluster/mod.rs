@@ -14,6 +14,7 @@ mod request;
 mod test_options;
 
 pub use allocation::{slurm_hosts, variable};
+pub use config::{read_yaml, yaml_cause};
 pub use failure::{Absence, HostFailure, Reason};
 pub use host::Host;
 use host::{HostList, MAX_HOSTS, MAX_RANKS_PER_HOST, check_user, parse_port, parse_ranks};
