@@ -12,7 +12,7 @@ use std::time::Instant;
 use super::audit::Auditor;
 use super::bench::Bench;
 use super::{checks, mailbox, npus};
-use crate::backend::{self, Backend, Communicator, Device};
+use crate::backend::{self, Backend, Communicator, Device, pulse};
 use crate::protocol::{
     self, Answer, Fault, FromRank, Meeting, Membership, Reader, SCRATCH_VARIABLE, Step, ToRank,
 };
@@ -34,7 +34,7 @@ pub fn run() -> io::Result<()> {
         while let Some(message) = reader.next() {
             match message {
                 ToRank::Do { slot, steps } => drop(work.send((slot, steps))),
-                ToRank::RollCall => drop(answer(&FromRank::Present)),
+                ToRank::RollCall => drop(answer(&FromRank::Present { still: pulse::still_for() })),
             }
         }
     })?;
@@ -44,6 +44,7 @@ pub fn run() -> io::Result<()> {
     for (slot, steps) in queue {
         for step in steps {
             let began = Instant::now();
+            pulse::beat();
             match rank.take(slot, step) {
                 Ok(answer) => say(&FromRank::Finished { answer, took: began.elapsed() })?,
                 Err(fault) => {
@@ -129,6 +130,6 @@ impl RankState {
     }
 }
 
-fn ready<T>(earlier: &mut Option<T>) -> Result<&mut T, Fault> {
+pub(super) fn ready<T>(earlier: &mut Option<T>) -> Result<&mut T, Fault> {
     earlier.as_mut().ok_or_else(|| Fault::own("was given its steps out of order"))
 }

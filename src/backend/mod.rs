@@ -6,18 +6,22 @@ mod ffi;
 pub mod hccl;
 pub mod host;
 pub mod nccl;
+mod numbers;
 pub mod payload;
+pub mod pulse;
 mod sampler;
 mod tcp;
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::time::Duration;
 
 use crate::protocol::{
     BackendKind, CommId, DeviceChoice, Fault, Inventory, Library, Membership, Opened, Received,
     Sampling, Sent,
 };
-pub use collective::{Collective, Element, Outcome};
+pub use crate::protocol::{Collective, Element};
+pub use collective::{Call, Outcome};
 
 /// `library` is the file or folder that the user named, if any.
 pub fn load(kind: BackendKind, library: Option<&Path>) -> Result<Box<dyn Backend>, Fault> {
@@ -64,15 +68,34 @@ pub trait Device {
 
 /// Calls may block for ever, as the vendors' do. The controller has the deadline.
 pub trait Communicator {
-    /// The slices have the lengths that [`Collective::sizes`] gives. Whatever `output` holds
-    /// beforehand stays wherever the operation fails to write.
-    fn run(
-        &mut self,
-        collective: Collective,
-        element: Element,
-        input: &[u8],
-        output: &mut [u8],
-    ) -> Result<Outcome, Fault>;
+    /// Whether a device runs the operations later, rather than this thread at once.
+    fn is_queued(&self) -> bool;
+
+    /// The bytes that it could reserve, if it can tell.
+    fn free_memory(&mut self) -> Result<Option<usize>, Fault>;
+
+    /// Replaces the memory that its operations work on, which is the device's where there is one.
+    fn reserve(&mut self, bytes: usize) -> Result<(), Fault>;
+
+    /// Only while nothing is queued, as for `read` and `reserve`.
+    fn write(&mut self, at: usize, data: &[u8]) -> Result<(), Fault>;
+
+    fn read(&mut self, at: usize, data: &mut [u8]) -> Result<(), Fault>;
+
+    /// Whatever the output holds beforehand stays wherever the operation fails to write.
+    fn enqueue(&mut self, call: &Call) -> Result<Outcome, Fault>;
+
+    /// Waits for all that is queued, which a fault calls `what`.
+    fn finish(&mut self, what: &str) -> Result<(), Fault>;
+
+    /// Queues a reading of the device's clock. Marks are made in order, from 0.
+    fn mark(&mut self, index: usize) -> Result<(), Fault>;
+
+    /// From a mark to the next, once all has finished.
+    fn lap(&mut self, index: usize) -> Result<Duration, Fault>;
+
+    /// Replaces the membership's.
+    fn set_patience(&mut self, patience: Duration);
 
     /// In a communicator of two: sends until the other member has its measurement.
     fn send_to_peer(&mut self, sampling: Sampling) -> Result<Sent, Fault>;

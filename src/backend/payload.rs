@@ -1,7 +1,5 @@
 //! Data that both ends can predict, and the check of what arrived.
 
-use std::fmt::Display;
-
 use itertools::Itertools;
 
 use crate::protocol::{Fault, FaultKind};
@@ -24,24 +22,15 @@ pub fn generate(seed: u64, length: usize) -> Vec<u8> {
 pub fn compare(what: &str, offset: u64, expected: &[u8], actual: &[u8]) -> Result<(), Fault> {
     let Some(at) = first_difference(expected, actual) else { return Ok(()) };
     let hex = |bytes: &[u8]| bytes[at..].iter().take(4).map(|byte| format!("{byte:02x}")).join("");
-    Err(wrong(what, format!("byte {}", offset + at as u64), hex(expected), hex(actual)))
+    Err(wrong(what, &format!("byte {}", offset + at as u64), &hex(expected), &hex(actual)))
 }
 
-pub fn compare_elements<T: PartialEq + Display>(
-    what: &str,
-    expected: &[T],
-    actual: &[T],
-) -> Result<(), Fault> {
-    let Some(at) = first_difference(expected, actual) else { return Ok(()) };
-    Err(wrong(what, format!("element {at}"), &expected[at], &actual[at]))
-}
-
-fn first_difference<T: PartialEq>(expected: &[T], actual: &[T]) -> Option<usize> {
+pub fn first_difference(expected: &[u8], actual: &[u8]) -> Option<usize> {
     // Comparing whole slices first is a memcmp, which keeps up with any link.
     if expected == actual { None } else { expected.iter().zip(actual).position(|(a, b)| a != b) }
 }
 
-fn wrong(what: &str, place: String, expected: impl Display, actual: impl Display) -> Fault {
+pub fn wrong(what: &str, place: &str, expected: &str, actual: &str) -> Fault {
     let message = format!("{what} is wrong at {place}: expected {expected}, got {actual}");
     Fault::new(FaultKind::Corrupt, message)
 }

@@ -11,6 +11,8 @@ const ACCELERATOR_PAIR: Duration = Duration::from_secs(45);
 /// A first use of a GPU can take tens of seconds, and so can the search for a large ring.
 const ACCELERATOR_PHASE: Duration = Duration::from_secs(90);
 const ACCELERATOR_PHASE_PER_RANK: Duration = Duration::from_millis(50);
+/// In bytes per second.
+const SLOWEST_CHECK: f64 = 100e6;
 
 #[derive(Clone, Copy)]
 pub struct Deadlines {
@@ -21,6 +23,8 @@ pub struct Deadlines {
 impl Deadlines {
     /// The least time that a rank gets to answer a roll call.
     pub const ROLL_CALL: Duration = Duration::from_millis(1500);
+    /// A rank of a sweep that has given no sign of life for this long is not just waiting.
+    pub const STUCK: Duration = Duration::from_millis(450);
     /// The longest wait for word that a killed rank has released its device.
     pub const RELEASE: Duration = Duration::from_secs(5);
 
@@ -51,6 +55,12 @@ impl Deadlines {
     /// Long enough for many lost connection attempts, and for data to pass every other rank.
     pub fn handshake_patience(self, ranks: usize) -> Duration {
         self.patience(ranks, Duration::from_millis(2000 + 10 * ranks as u64))
+    }
+
+    /// Also allows for a peer that is still filling or checking its buffers.
+    pub fn sweep_patience(self, ranks: usize, bytes: usize) -> Duration {
+        let buffers = Duration::from_secs_f64(bytes as f64 / SLOWEST_CHECK);
+        self.patience(ranks, self.phase(ranks)) + buffers
     }
 
     /// A shared file system can take a while to show a new file.

@@ -9,6 +9,7 @@ use super::Session;
 use super::jobs::Outcome;
 use super::rendezvous::Group;
 use crate::cluster::{HandshakeOptions, Rendezvous};
+use crate::diagnose::bench::Plan;
 use crate::diagnose::{Breakdown, groups};
 use crate::launch::Halt;
 use crate::protocol::{Answer, BackendKind, Membership, Phase, Step, ToAgent};
@@ -31,6 +32,15 @@ struct Attempt {
     worlds: Vec<Vec<Rank>>,
     failed: HashSet<usize>,
     breakdowns: Vec<Breakdown>,
+    /// A sweep is not made again: its figures would be those of another world.
+    has_swept: bool,
+}
+
+impl Group {
+    pub(super) fn breakdown(&self, outcome: Outcome) -> Option<Breakdown> {
+        let Outcome::Broke { phase, faults } = outcome else { return None };
+        Some(Breakdown { phase, members: self.members.clone(), faults, explained: false })
+    }
 }
 
 impl Attempt {
@@ -40,19 +50,21 @@ impl Attempt {
 
     fn fail(&mut self, (world, group): &(usize, Group), outcome: Outcome) {
         self.failed.insert(*world);
-        if let Outcome::Broke { phase, faults } = outcome {
-            self.breakdowns.push(Breakdown {
-                phase,
-                members: group.members.clone(),
-                faults,
-                explained: false,
-            });
-        }
+        self.breakdowns.extend(group.breakdown(outcome));
     }
 }
 
 impl Session<'_> {
     pub(super) fn check_init(&mut self, options: &HandshakeOptions) -> Result<(), Halt> {
+        self.form_communicators(options, None)
+    }
+
+    /// With a `sweep`, the worlds run it once they are verified.
+    pub(super) fn form_communicators(
+        &mut self,
+        options: &HandshakeOptions,
+        sweep: Option<&Plan>,
+    ) -> Result<(), Halt> {
         let mut method = self.first_method(options);
         let mut left_out = HashSet::new();
         for attempt in 0..ATTEMPTS {
@@ -82,12 +94,19 @@ impl Session<'_> {
                 method = Rendezvous::Control;
             }
 
-            let mut attempt = Attempt { worlds, failed: HashSet::new(), breakdowns: Vec::new() };
-            self.shake_hands(&mut attempt, method, options)?;
-            if !attempt.breakdowns.is_empty() {
-                left_out.extend(self.look_into(attempt.breakdowns, options.all_collectives)?);
-            } else if !attempt.failed.is_empty() && !self.deadlines().cool_down().is_zero() {
-                // The culprit is known, and that news should not wait for the devices.
+            let (failed, breakdowns) = Default::default();
+            let mut attempt = Attempt { worlds, failed, breakdowns, has_swept: false };
+            self.shake_hands(&mut attempt, method, options, sweep)?;
+            let is_explained = attempt.breakdowns.is_empty();
+            if !is_explained {
+                // A sweep's fault may lie in a collective that the handshake leaves out.
+                let all_collectives = options.all_collectives || attempt.has_swept;
+                left_out.extend(self.look_into(attempt.breakdowns, all_collectives)?);
+            }
+            // Where the culprit is known, that news should not wait for the devices.
+            let must_cool_down =
+                !attempt.failed.is_empty() && !self.deadlines().cool_down().is_zero();
+            if attempt.has_swept || (is_explained && must_cool_down) {
                 break;
             }
         }
@@ -181,27 +200,37 @@ impl Session<'_> {
         attempt: &mut Attempt,
         method: Rendezvous,
         options: &HandshakeOptions,
+        sweep: Option<&Plan>,
     ) -> Result<(), Halt> {
         let layers = self.layers(&attempt.worlds, method, options);
         for (slot, layer) in layers.iter().enumerate() {
-            self.join(attempt, slot, layer, options)?;
+            self.join(attempt, slot, layer, options, sweep.is_some())?;
         }
-        let verify = Step::Verify { all_collectives: options.all_collectives };
-        for step in [verify, Step::Destroy] {
-            self.progress.advance(1);
-            // The world comes last, so that it is destroyed last and its times are those kept.
-            for (slot, layer) in layers.iter().enumerate().rev() {
-                let groups = attempt.living(layer);
-                let jobs =
-                    groups.iter().map(|(_, group)| group.job(|_| vec![step.clone()])).collect();
-                for (group, outcome) in groups.into_iter().zip(self.run_jobs(slot, jobs)?) {
-                    match outcome.answers() {
-                        Ok(answers) => self.note_skipped(answers),
-                        Err(outcome) => attempt.fail(group, outcome),
-                    }
-                }
+        self.take_step(
+            attempt,
+            &layers,
+            Step::Verify { all_collectives: options.all_collectives },
+        )?;
+        // After a failure it waits for the next attempt, in which all that is left takes part.
+        if let Some(plan) =
+            sweep.filter(|_| !attempt.worlds.is_empty() && attempt.failed.is_empty())
+        {
+            attempt.has_swept = true;
+            let mut worlds = attempt.living(&layers[0]);
+            // A rank that is alone has no bus, and would hide the others' figures.
+            if worlds.iter().any(|(_, group)| group.members.len() > 1) {
+                worlds.retain(|(_, group)| group.members.len() > 1);
             }
+            let failures =
+                self.sweep(plan, &worlds.iter().map(|(_, group)| group).collect_vec())?;
+            for (world, failure) in worlds.into_iter().zip(failures) {
+                failure.into_iter().for_each(|outcome| attempt.fail(world, outcome));
+            }
+        } else if sweep.is_some() {
+            // No rank has passed a sweep by shaking hands.
+            attempt.failed.extend(0..attempt.worlds.len());
         }
+        self.take_step(attempt, &layers, Step::Destroy)?;
 
         for (world, ranks) in attempt.worlds.iter().enumerate() {
             for &rank in ranks {
@@ -231,12 +260,34 @@ impl Session<'_> {
         Ok(())
     }
 
+    fn take_step(
+        &mut self,
+        attempt: &mut Attempt,
+        layers: &[Layer],
+        step: Step,
+    ) -> Result<(), Halt> {
+        self.progress.advance(1);
+        // The world comes last, so that it is destroyed last and its times are those kept.
+        for (slot, layer) in layers.iter().enumerate().rev() {
+            let groups = attempt.living(layer);
+            let jobs = groups.iter().map(|(_, group)| group.job(|_| vec![step.clone()])).collect();
+            for (group, outcome) in groups.into_iter().zip(self.run_jobs(slot, jobs)?) {
+                match outcome.answers() {
+                    Ok(answers) => self.note_skipped(answers),
+                    Err(outcome) => attempt.fail(group, outcome),
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn join(
         &mut self,
         attempt: &mut Attempt,
         slot: usize,
         layer: &Layer,
         options: &HandshakeOptions,
+        is_timed: bool,
     ) -> Result<(), Halt> {
         self.progress.advance(usize::from(slot == 0));
         let living = attempt.living(layer);
@@ -258,6 +309,7 @@ impl Session<'_> {
                         member,
                         size,
                         root,
+                        is_timed,
                         patience,
                     };
                     jobs.push(group.job(|member| vec![Step::Join(membership(member))]));

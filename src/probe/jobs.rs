@@ -39,6 +39,8 @@ enum Ending {
     Failed(Fault),
     /// It answered the roll call, but had not finished.
     Waiting,
+    /// The same, in a sweep, and it had given no sign of life for this long.
+    Stuck(Duration),
     Lost,
 }
 
@@ -48,6 +50,8 @@ struct Part {
     /// How many ranks the job has.
     size: usize,
     phases: VecDeque<Phase>,
+    /// A step of a sweep takes as long as it takes, so its deadline runs from its last sign of life.
+    is_open_ended: bool,
     entered: Duration,
     answers: Vec<Answer>,
     ending: Option<Ending>,
@@ -63,6 +67,22 @@ struct Board {
     /// When half of the ranks had finished.
     half_finished: Option<Duration>,
     stragglers_named: bool,
+}
+
+/// The one rank that was stuck in a call for much of a `deadline`, while the others only waited.
+fn lone_laggard(unfinished: &[&Part], deadline: Duration) -> Option<(Rank, Duration)> {
+    let only_waited = |part: &&&Part| match &part.ending {
+        Some(Ending::Failed(fault)) => {
+            matches!(fault.kind, FaultKind::Stalled | FaultKind::PeerAbsent)
+        }
+        ending => matches!(ending, Some(Ending::Waiting)),
+    };
+    match unfinished.iter().filter(|part| !only_waited(part)).exactly_one() {
+        Ok(&&Part { rank, ending: Some(Ending::Stuck(still)), .. }) if still >= deadline / 4 => {
+            Some((rank, still))
+        }
+        _ => None,
+    }
 }
 
 impl Session<'_> {
@@ -138,6 +158,7 @@ impl Session<'_> {
             job,
             size,
             phases,
+            is_open_ended: steps.iter().any(|step| matches!(step, Step::Bench(_))),
             entered,
             answers: Vec::new(),
             ending: None,
@@ -160,7 +181,8 @@ impl Session<'_> {
         let Some(part) = board.open.get(&rank).map(|&index| &mut board.parts[index]) else {
             return;
         };
-        let (now, record) = (self.fleet.now(), &mut self.record.ranks[rank.0]);
+        let (now, deadlines) = (self.fleet.now(), self.deadlines());
+        let record = &mut self.record.ranks[rank.0];
         let took = match message {
             FromRank::Started => now - part.entered,
             FromRank::Finished { answer, took } => {
@@ -175,10 +197,18 @@ impl Session<'_> {
                 return self.end(board, rank, Ending::Lost);
             }
             FromRank::Failed(fault) => return self.end(board, rank, Ending::Failed(fault)),
-            FromRank::Present if part.called.is_some() => {
-                return self.end(board, rank, Ending::Waiting);
+            FromRank::Present { .. } if part.called.is_none() => return,
+            FromRank::Present { still } if part.is_open_ended => {
+                let is_in_time = still < deadlines.phase(part.size);
+                if is_in_time && board.roll_calls[part.job].is_none() {
+                    (part.entered, part.called) = (now.saturating_sub(still), None);
+                    return;
+                }
+                let is_stuck = still >= Deadlines::STUCK;
+                let ending = if is_stuck { Ending::Stuck(still) } else { Ending::Waiting };
+                return self.end(board, rank, ending);
             }
-            FromRank::Present => return,
+            FromRank::Present { .. } => return self.end(board, rank, Ending::Waiting),
         };
         record.times.extend(part.phases.pop_front().map(|phase| (phase, took)));
         part.entered = now;
@@ -266,6 +296,10 @@ impl Session<'_> {
                 }
                 _ => {}
             }
+        }
+        if let Some((rank, still)) = lone_laggard(&unfinished, self.deadlines().phase(parts.len()))
+        {
+            self.convict(rank, RankFault::Overdue(still));
         }
         let (others, culprits): (Vec<Rank>, Vec<Rank>) =
             parts.iter().map(|part| part.rank).partition(|&rank| self.record.is_alive(rank));

@@ -29,9 +29,15 @@ pub enum ToRank {
 #[serde(rename_all = "kebab-case")]
 pub enum FromRank {
     Started,
-    Finished { answer: Answer, took: Duration },
+    Finished {
+        answer: Answer,
+        took: Duration,
+    },
     Failed(Fault),
-    Present,
+    /// With the time for which its working thread has given no sign of life.
+    Present {
+        still: Duration,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -237,6 +243,8 @@ pub struct Membership {
     pub size: usize,
     /// The member that made the id.
     pub root: Member,
+    /// Its collectives will be timed, so it does nothing that would slow them.
+    pub is_timed: bool,
     /// How long to wait for a peer that makes no progress, where the backend can give up.
     pub patience: Duration,
 }

@@ -146,7 +146,7 @@ impl Pair<'_> {
 
     fn pass_note(&mut self, direction: Direction) -> Result<(), Fault> {
         queue(self.staged, Transfer { direction, peer: self.peer, data: self.note })?;
-        self.staged.finish(name(direction))
+        self.staged.drain(name(direction))
     }
 
     /// The time of one way. The first trip is not timed: it connects both directions.

@@ -1,4 +1,4 @@
-//! Device memory, lent for the length of a closure.
+//! Device memory.
 
 use std::ffi::c_void;
 
@@ -14,6 +14,26 @@ pub struct Span<'a> {
     runtime: &'a dyn Runtime,
     address: Address,
     bytes: usize,
+}
+
+/// Kept until it is freed. After a fault it never is, for the reason that [`with_buffer`] gives.
+pub struct Allocation {
+    address: Address,
+    bytes: usize,
+}
+
+impl Allocation {
+    pub fn new(runtime: &dyn Runtime, bytes: usize) -> Result<Self, Fault> {
+        Ok(Self { address: runtime.allocate(bytes.max(1))?, bytes })
+    }
+
+    pub fn span<'a>(&'a self, runtime: &'a dyn Runtime) -> Span<'a> {
+        Span { runtime, address: self.address, bytes: self.bytes }
+    }
+
+    pub fn free(self, runtime: &dyn Runtime) -> Result<(), Fault> {
+        runtime.free(self.address)
+    }
 }
 
 impl Span<'_> {
@@ -44,11 +64,6 @@ impl Span<'_> {
     }
 }
 
-/// Rounds an offset up to where both vendors' copy engines like a buffer to start.
-pub fn aligned(offset: usize) -> usize {
-    offset.next_multiple_of(512)
-}
-
 /// `work` must leave the stream idle if it succeeds. After a fault the memory is never freed: the
 /// stream may still use it, and freeing would wait for that.
 pub fn with_buffer<T>(
@@ -56,7 +71,7 @@ pub fn with_buffer<T>(
     bytes: usize,
     work: impl FnOnce(Span) -> Result<T, Fault>,
 ) -> Result<T, Fault> {
-    let address = runtime.allocate(bytes.max(1))?;
-    let result = work(Span { runtime, address, bytes })?;
-    runtime.free(address).map(|()| result)
+    let buffer = Allocation::new(runtime, bytes)?;
+    let result = work(buffer.span(runtime))?;
+    buffer.free(runtime).map(|()| result)
 }

@@ -7,12 +7,15 @@ pub mod log;
 mod memory;
 mod wait;
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{Collective, Communicator, Element, Outcome};
-use crate::protocol::{Fault, FaultKind, Member, Membership, Received, Sampling, Sent, Transport};
-use memory::with_buffer;
+use super::{Call, Collective, Communicator, Outcome};
+use crate::protocol::{
+    Fault, FaultKind, Member, Membership, Received, Sampling, Sent, Transport, Workload,
+};
+use memory::Allocation;
 pub use memory::{Address, Span};
 pub use wait::wait_until;
 
@@ -33,17 +36,25 @@ pub trait Runtime {
     /// Whether all that was queued has finished. Does not wait.
     fn is_idle(&self) -> Result<bool, Fault>;
 
-    /// Queues a reading of the device's clock.
-    fn record(&self, mark: Mark) -> Result<(), Fault>;
+    /// Queues a reading of the device's clock, as the mark of this number.
+    fn record(&self, mark: usize) -> Result<(), Fault>;
 
-    /// From the start mark to the end mark, once the stream is idle.
-    fn elapsed_milliseconds(&self) -> Result<f32, Fault>;
+    /// From a mark to the next, once the stream is idle.
+    fn elapsed_milliseconds(&self, mark: usize) -> Result<f32, Fault>;
 }
 
-#[derive(Clone, Copy)]
-pub enum Mark {
-    Start,
-    End,
+/// A device's events, each made when it is first needed and never destroyed.
+#[derive(Default)]
+pub struct Events<E>(std::cell::RefCell<Vec<E>>);
+
+impl<E: Copy> Events<E> {
+    pub fn get(&self, index: usize, create: impl Fn() -> Result<E, Fault>) -> Result<E, Fault> {
+        let mut events = self.0.borrow_mut();
+        while events.len() <= index {
+            events.push(create()?);
+        }
+        Ok(events[index])
+    }
 }
 
 /// A vendor's communicator. Its operations are queued on the runtime's stream.
@@ -66,10 +77,9 @@ pub trait Group {
     fn destroy(&mut self) -> Result<(), Fault>;
 }
 
-/// Its spans have the sizes that its collective needs, and are one span if that is in place.
+/// Its spans have the sizes that its collective needs.
 pub struct Operation<'a> {
-    pub collective: Collective,
-    pub element: Element,
+    pub workload: Workload,
     /// The elements in one share.
     pub count: usize,
     pub input: Span<'a>,
@@ -89,21 +99,33 @@ pub struct Transfer<'a> {
     pub data: Span<'a>,
 }
 
-/// A [`Group`] as a communicator of host data.
+/// A [`Group`] with device memory to work on.
 pub struct Staged {
     runtime: Rc<dyn Runtime>,
     group: Box<dyn Group>,
     of: Membership,
+    memory: Option<Allocation>,
+}
+
+/// Part of the memory that was reserved.
+fn span<'a>(
+    memory: &'a Option<Allocation>,
+    runtime: &'a dyn Runtime,
+    range: Range<usize>,
+) -> Result<Span<'a>, Fault> {
+    let part = memory.as_ref().map(|all| all.span(runtime).part(range.start, range.len()));
+    part.filter(|part| part.bytes() == range.len())
+        .ok_or_else(|| Fault::own("a buffer lies outside the communicator's memory"))
 }
 
 impl Staged {
     pub fn new(runtime: Rc<dyn Runtime>, group: impl Group + 'static, of: &Membership) -> Self {
-        Self { runtime, group: Box::new(group), of: of.clone() }
+        Self { runtime, group: Box::new(group), of: of.clone(), memory: None }
     }
 
     /// Waits for all that is queued. The vendors' own waits may never return.
-    fn finish(&mut self, what: &str) -> Result<(), Fault> {
-        wait_until(what, self.of.patience, || {
+    fn drain(&mut self, what: &str) -> Result<(), Fault> {
+        wait_until(what, &self.of, || {
             let is_idle = self.runtime.is_idle()?;
             // Asked last: a failed operation can leave the stream too.
             self.group.poll().map(|()| is_idle)
@@ -116,27 +138,37 @@ impl Staged {
         what: &str,
         queue: impl FnOnce(&mut Self) -> Result<(), Fault>,
     ) -> Result<Duration, Fault> {
-        self.runtime.record(Mark::Start)?;
+        self.runtime.record(0)?;
         queue(self)?;
-        self.runtime.record(Mark::End)?;
-        self.finish(what)?;
-        let milliseconds = self.runtime.elapsed_milliseconds()?;
-        Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3)
-            .map_err(|_| Fault::own(format!("the device timed {what} at {milliseconds} ms")))
+        self.runtime.record(1)?;
+        self.drain(what)?;
+        self.elapsed(0)
     }
 
-    fn enqueue(&mut self, operation: &Operation) -> Result<Outcome, Fault> {
+    fn elapsed(&self, mark: usize) -> Result<Duration, Fault> {
+        let milliseconds = self.runtime.elapsed_milliseconds(mark)?;
+        Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3)
+            .map_err(|_| Fault::own(format!("the device timed a transfer at {milliseconds} ms")))
+    }
+
+    fn queue(&mut self, call: &Call) -> Result<Outcome, Fault> {
         let Membership { member, size, .. } = self.of;
+        let [input, output] = call.buffers(size).map(|it| span(&self.memory, &*self.runtime, it));
+        let (Call { workload, count, .. }, input, output) = (*call, input?, output?);
         let transfer =
             |direction, steps, data| Transfer { direction, peer: (member + steps) % size, data };
-        match operation.collective {
+        match workload.collective {
             Collective::Ring if size == 1 => Ok(Outcome::Needless),
             Collective::Ring => self.group.exchange(&[
-                transfer(Direction::Send, 1, operation.input),
-                transfer(Direction::Receive, size - 1, operation.output),
+                transfer(Direction::Send, 1, input),
+                transfer(Direction::Receive, size - 1, output),
             ]),
-            _ => self.group.enqueue(operation),
+            _ => self.group.enqueue(&Operation { workload, count, input, output }),
         }
+    }
+
+    fn release(&mut self) -> Result<(), Fault> {
+        self.memory.take().map_or(Ok(()), |memory| memory.free(&*self.runtime))
     }
 
     /// Wrong data leaves the communicator sound, and its other members may still be using it.
@@ -149,37 +181,47 @@ impl Staged {
 }
 
 impl Communicator for Staged {
-    fn run(
-        &mut self,
-        collective: Collective,
-        element: Element,
-        input: &[u8],
-        output: &mut [u8],
-    ) -> Result<Outcome, Fault> {
-        let share = collective.share(input.len(), self.of.size);
-        if collective.sizes(share, self.of.size) != (input.len(), output.len()) {
-            return Err(Fault::own(format!("the buffers do not fit {collective}")));
-        }
-        let runtime = self.runtime.clone();
-        let output_at = if collective.is_in_place() { 0 } else { memory::aligned(input.len()) };
+    fn is_queued(&self) -> bool {
+        true
+    }
+
+    fn free_memory(&mut self) -> Result<Option<usize>, Fault> {
+        self.guarded(|this| this.runtime.free_memory().map(Some))
+    }
+
+    fn reserve(&mut self, bytes: usize) -> Result<(), Fault> {
         self.guarded(|this| {
-            with_buffer(&*runtime, output_at + output.len(), |buffer| {
-                let (from, to) =
-                    (buffer.part(0, input.len()), buffer.part(output_at, output.len()));
-                to.write(output)?;
-                from.write(input)?;
-                let count = share / element.bytes();
-                let outcome = this.enqueue(&Operation {
-                    collective,
-                    element,
-                    count,
-                    input: from,
-                    output: to,
-                })?;
-                this.finish(&collective.to_string())?;
-                to.read(output).map(|()| outcome)
-            })
+            this.release()?;
+            Allocation::new(&*this.runtime, bytes).map(|memory| this.memory = Some(memory))
         })
+    }
+
+    fn write(&mut self, at: usize, data: &[u8]) -> Result<(), Fault> {
+        self.guarded(|this| span(&this.memory, &*this.runtime, at..at + data.len())?.write(data))
+    }
+
+    fn read(&mut self, at: usize, data: &mut [u8]) -> Result<(), Fault> {
+        self.guarded(|this| span(&this.memory, &*this.runtime, at..at + data.len())?.read(data))
+    }
+
+    fn enqueue(&mut self, call: &Call) -> Result<Outcome, Fault> {
+        self.guarded(|this| this.queue(call))
+    }
+
+    fn finish(&mut self, what: &str) -> Result<(), Fault> {
+        self.guarded(|this| this.drain(what))
+    }
+
+    fn mark(&mut self, index: usize) -> Result<(), Fault> {
+        self.guarded(|this| this.runtime.record(index))
+    }
+
+    fn lap(&mut self, index: usize) -> Result<Duration, Fault> {
+        self.guarded(|this| this.elapsed(index))
+    }
+
+    fn set_patience(&mut self, patience: Duration) {
+        self.of.patience = patience;
     }
 
     /// The receiver decides when to stop.
@@ -192,6 +234,6 @@ impl Communicator for Staged {
     }
 
     fn destroy(mut self: Box<Self>) -> Result<(), Fault> {
-        self.guarded(|this| this.group.destroy())
+        self.guarded(|this| this.release().and_then(|()| this.group.destroy()))
     }
 }

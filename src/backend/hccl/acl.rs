@@ -7,7 +7,7 @@ use super::sys::acl::{
 };
 use super::{faults, plog};
 use crate::backend::accelerator::log::failure;
-use crate::backend::accelerator::{Address, Mark, Runtime};
+use crate::backend::accelerator::{Address, Events, Runtime};
 use crate::backend::ffi::{self, call, narrow};
 use crate::protocol::{Fault, FaultKind};
 use crate::text::count;
@@ -107,7 +107,7 @@ impl Acl {
 pub struct Npu {
     acl: Acl,
     stream: Stream,
-    marks: [Event; 2],
+    marks: Events<Event>,
 }
 
 impl Npu {
@@ -123,11 +123,17 @@ impl Npu {
         unsafe {
             call!(acl, aclrtSetDevice(index))?;
             call!(acl, aclrtCreateStream(&mut npu.stream))?;
-            for mark in &mut npu.marks {
-                call!(acl, aclrtCreateEvent(mark))?;
-            }
         }
-        Ok(npu)
+        // Made now, so that no link's clock waits for them.
+        npu.event(1).map(|_| npu)
+    }
+
+    fn event(&self, mark: usize) -> Result<Event, Fault> {
+        self.marks.get(mark, || {
+            let mut event = Event::default();
+            // SAFETY: it writes one handle.
+            unsafe { call!(self.acl, aclrtCreateEvent(&mut event)) }.map(|()| event)
+        })
     }
 
     pub fn stream(&self) -> Stream {
@@ -186,16 +192,16 @@ impl Runtime for Npu {
             .map(|()| true)
     }
 
-    fn record(&self, mark: Mark) -> Result<(), Fault> {
+    fn record(&self, mark: usize) -> Result<(), Fault> {
+        let event = self.event(mark)?;
         // SAFETY: the event and the stream are never destroyed.
-        let status =
-            unsafe { (self.acl.api.aclrtRecordEvent)(self.marks[mark as usize], self.stream) };
+        let status = unsafe { (self.acl.api.aclrtRecordEvent)(event, self.stream) };
         // It can return the error of work that was queued before it.
         self.acl.check_or(FaultKind::Reported, "aclrtRecordEvent", status)
     }
 
-    fn elapsed_milliseconds(&self) -> Result<f32, Fault> {
-        let ([start, end], mut milliseconds) = (self.marks, 0.0);
+    fn elapsed_milliseconds(&self, mark: usize) -> Result<f32, Fault> {
+        let (start, end, mut milliseconds) = (self.event(mark)?, self.event(mark + 1)?, 0.0);
         // SAFETY: it writes one float, and the events are never destroyed.
         unsafe { call!(self.acl, aclrtEventElapsedTime(&mut milliseconds, start, end)) }?;
         Ok(milliseconds)

@@ -11,7 +11,7 @@ use super::sys::hccl::{self, DataType, Item, Reduction, RootInfo, Side, Status};
 use crate::backend::accelerator::{Direction, Group, Operation, Transfer};
 use crate::backend::ffi::{call, narrow};
 use crate::backend::{Collective, Element, Outcome};
-use crate::protocol::{Fault, FaultKind, Meeting, Member, Membership, Transport};
+use crate::protocol::{self, Fault, FaultKind, Meeting, Member, Membership, Transport, Workload};
 
 pub struct Comm {
     hccl: Hccl,
@@ -58,6 +58,32 @@ impl Comm {
         }
     }
 
+    /// Why HCCL cannot run this on this chip, if it cannot.
+    fn refusal(&self, operation: &Operation) -> Option<String> {
+        use protocol::Reduction::{Prod, Sum};
+        let Workload { collective, element, reduction } = operation.workload;
+        let is_in_place = operation.input.address() == operation.output.address();
+        let can_reduce = match (element, self.chip) {
+            (_, Chip::Unknown) => true,
+            (Element::Int8 | Element::Int32 | Element::Float16 | Element::Float32, _) => true,
+            (Element::Int64, chip) => chip != Chip::Ascend310P,
+            (Element::Int16, Chip::Ascend310P) => reduction == Sum,
+            (Element::Int16 | Element::Bfloat16, Chip::A2 | Chip::A3) => reduction != Prod,
+            _ => false,
+        };
+        let of_chip = self.chip.refusal(collective, element, self.members);
+        of_chip.map(str::to_owned).or_else(|| match collective {
+            Collective::Broadcast { .. } if !is_in_place => {
+                Some("HCCL has it only in place".into())
+            }
+            Collective::AllToAll if is_in_place => Some("HCCL has it only out of place".into()),
+            _ if collective.reduces() && !can_reduce => {
+                Some(format!("this chip has no {} of {element}", protocol::name_of(&reduction)))
+            }
+            _ => None,
+        })
+    }
+
     /// `status` is `None` if the library lacks the function.
     fn outcome(&self, call: &str, status: Option<Status>) -> Result<Outcome, Fault> {
         match status {
@@ -74,19 +100,36 @@ impl Comm {
 
 impl Group for Comm {
     fn enqueue(&mut self, operation: &Operation) -> Result<Outcome, Fault> {
-        let &Operation { collective, element, input, output, count } = operation;
-        if let Some(reason) = self.chip.refusal(collective, element, self.members) {
-            return Ok(Outcome::Unsupported(reason.to_owned()));
+        let &Operation { workload, input, output, count } = operation;
+        let Workload { collective, element, reduction } = workload;
+        if let Some(reason) = self.refusal(operation) {
+            return Ok(Outcome::Unsupported(reason));
         }
         let kind = match element {
-            Element::Byte => DataType::HCCL_DATA_TYPE_INT8,
+            Element::Int8 => DataType::HCCL_DATA_TYPE_INT8,
+            Element::Uint8 => DataType::HCCL_DATA_TYPE_UINT8,
+            Element::Int16 => DataType::HCCL_DATA_TYPE_INT16,
+            Element::Uint16 => DataType::HCCL_DATA_TYPE_UINT16,
             Element::Int32 => DataType::HCCL_DATA_TYPE_INT32,
+            Element::Uint32 => DataType::HCCL_DATA_TYPE_UINT32,
+            Element::Int64 => DataType::HCCL_DATA_TYPE_INT64,
+            Element::Uint64 => DataType::HCCL_DATA_TYPE_UINT64,
+            Element::Float16 => DataType::HCCL_DATA_TYPE_FP16,
             Element::Float32 => DataType::HCCL_DATA_TYPE_FP32,
+            Element::Float64 => DataType::HCCL_DATA_TYPE_FP64,
             Element::Bfloat16 => DataType::HCCL_DATA_TYPE_BFP16,
         };
+        let op = match reduction {
+            protocol::Reduction::Sum => Reduction::HCCL_REDUCE_SUM,
+            protocol::Reduction::Prod => Reduction::HCCL_REDUCE_PROD,
+            protocol::Reduction::Max => Reduction::HCCL_REDUCE_MAX,
+            protocol::Reduction::Min => Reduction::HCCL_REDUCE_MIN,
+            protocol::Reduction::Avg => {
+                return Ok(Outcome::Unsupported("HCCL has no average".into()));
+            }
+        };
         let (api, comm, stream) = (self.hccl.api, self.handle()?, self.stream);
-        let (from, to, count, sum) =
-            (input.address(), output.address(), count as u64, Reduction::HCCL_REDUCE_SUM);
+        let (from, to, count) = (input.address(), output.address(), count as u64);
         // SAFETY: the handles are live. The spans are device memory of the sizes that the
         // collective needs, and stay allocated until the stream is idle.
         let status = unsafe {
@@ -96,17 +139,17 @@ impl Group for Comm {
                     api.HcclBroadcast.map(|call| call(to, count, kind, root, comm, stream))
                 }
                 Collective::AllReduce => {
-                    Some((api.HcclAllReduce)(from, to, count, kind, sum, comm, stream))
+                    Some((api.HcclAllReduce)(from, to, count, kind, op, comm, stream))
                 }
                 Collective::Reduce { root } => {
                     let root = narrow(root)?;
-                    api.HcclReduce.map(|call| call(from, to, count, kind, sum, root, comm, stream))
+                    api.HcclReduce.map(|call| call(from, to, count, kind, op, root, comm, stream))
                 }
                 Collective::AllGather => {
                     Some((api.HcclAllGather)(from, to, count, kind, comm, stream))
                 }
                 Collective::ReduceScatter => {
-                    api.HcclReduceScatter.map(|call| call(from, to, count, kind, sum, comm, stream))
+                    api.HcclReduceScatter.map(|call| call(from, to, count, kind, op, comm, stream))
                 }
                 Collective::AllToAll => api
                     .HcclAlltoAll

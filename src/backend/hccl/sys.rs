@@ -20,10 +20,14 @@ pub mod hccl {
                 HCCL_E_OPRETRY_FAIL = 23, HCCL_E_OOM = 24,
             }
             DataType(i32) = "HcclDataType" {
-                HCCL_DATA_TYPE_INT8 = 0, HCCL_DATA_TYPE_INT32 = 2, HCCL_DATA_TYPE_FP32 = 4,
-                HCCL_DATA_TYPE_BFP16 = 11,
+                HCCL_DATA_TYPE_INT8 = 0, HCCL_DATA_TYPE_INT16 = 1, HCCL_DATA_TYPE_INT32 = 2,
+                HCCL_DATA_TYPE_FP16 = 3, HCCL_DATA_TYPE_FP32 = 4, HCCL_DATA_TYPE_INT64 = 5,
+                HCCL_DATA_TYPE_UINT64 = 6, HCCL_DATA_TYPE_UINT8 = 7, HCCL_DATA_TYPE_UINT16 = 8,
+                HCCL_DATA_TYPE_UINT32 = 9, HCCL_DATA_TYPE_FP64 = 10, HCCL_DATA_TYPE_BFP16 = 11,
             }
-            Reduction(i32) = "HcclReduceOp" { HCCL_REDUCE_SUM = 0 }
+            Reduction(i32) = "HcclReduceOp" {
+                HCCL_REDUCE_SUM = 0, HCCL_REDUCE_PROD = 1, HCCL_REDUCE_MAX = 2, HCCL_REDUCE_MIN = 3,
+            }
             Side(i32) = "HcclSendRecvType" { HCCL_SEND = 0, HCCL_RECV = 1 }
             Comm(*mut c_void) = "HcclComm" {}
         }

@@ -1,4 +1,4 @@
-//! An NCCL communicator, non-blocking where the library can be.
+//! An NCCL communicator, non-blocking where the library can be and nothing is timed.
 
 use std::thread;
 
@@ -9,9 +9,9 @@ use super::sys::nccl::{self, Config, DataType, Magic, Reduction, Setting, Status
 use crate::backend::accelerator::{Direction, Group, Operation, Transfer, wait_until};
 use crate::backend::ffi::{call, narrow};
 use crate::backend::{Collective, Element, Outcome};
-use crate::protocol::{Fault, Meeting, Member, Membership, Transport};
+use crate::protocol::{self, Fault, Meeting, Member, Membership, Transport, Workload};
 
-const BFLOAT16_SINCE: Version = [2, 10, 0];
+const BFLOAT16_AND_AVERAGE_SINCE: Version = [2, 10, 0];
 const NON_BLOCKING_SINCE: Version = [2, 14, 0];
 const ALL_TO_ALL_SINCE: Version = [2, 28, 0];
 
@@ -43,8 +43,9 @@ impl Comm {
         };
         let internal = id.bytes[..].try_into().map_err(|_| Fault::own("the id is not NCCL's"))?;
         let (id, size, member) = (UniqueId { internal }, narrow(of.size)?, narrow(of.member)?);
-        let with_config =
-            nccl.api.ncclCommInitRankConfig.filter(|_| nccl.version >= NON_BLOCKING_SINCE);
+        // A non-blocking communicator can start a thread for each operation, which would be timed.
+        let with_config = (nccl.api.ncclCommInitRankConfig)
+            .filter(|_| nccl.version >= NON_BLOCKING_SINCE && !of.is_timed);
         // Leaked, since NCCL's own thread may use both after the call has returned.
         let (handle, config) = Box::leak(Box::new((nccl::Comm::default(), NON_BLOCKING)));
         // SAFETY: the handle and the configuration stay in place for good.
@@ -91,11 +92,14 @@ impl Comm {
         if status != Status::ncclInProgress {
             self.nccl.check(call, status)?;
         }
-        wait_until(call, self.of.patience, || self.is_ready(call))
+        match status == Status::ncclSuccess && self.of.is_timed {
+            true => Ok(()),
+            false => wait_until(call, &self.of, || self.is_ready(call)),
+        }
     }
 
     fn all_to_all_by_transfers(&mut self, operation: &Operation) -> Result<Outcome, Fault> {
-        let share = operation.count * operation.element.bytes();
+        let share = operation.count * operation.workload.element.bytes();
         let sides = [(Direction::Send, operation.input), (Direction::Receive, operation.output)];
         let with = |peer| {
             sides.map(|(direction, all)| Transfer {
@@ -109,7 +113,7 @@ impl Comm {
 
     /// Only a pair's transports are asked for, and a large job logs a great deal.
     fn log_mark(&self) -> Option<u64> {
-        (self.of.size == 2).then(log::length)
+        (self.of.size == 2 && !self.of.is_timed).then(log::length)
     }
 
     /// Any operation may be the one that makes a connection.
@@ -126,15 +130,32 @@ impl Comm {
 
 impl Group for Comm {
     fn enqueue(&mut self, operation: &Operation) -> Result<Outcome, Fault> {
-        let kind = match operation.element {
-            Element::Byte => DataType::ncclInt8,
+        let Workload { collective, element, reduction } = operation.workload;
+        let is_recent = self.nccl.version >= BFLOAT16_AND_AVERAGE_SINCE;
+        let kind = match element {
+            Element::Int8 => DataType::ncclInt8,
+            Element::Uint8 => DataType::ncclUint8,
             Element::Int32 => DataType::ncclInt32,
+            Element::Uint32 => DataType::ncclUint32,
+            Element::Int64 => DataType::ncclInt64,
+            Element::Uint64 => DataType::ncclUint64,
+            Element::Float16 => DataType::ncclFloat16,
             Element::Float32 => DataType::ncclFloat32,
-            Element::Bfloat16 if self.nccl.version >= BFLOAT16_SINCE => DataType::ncclBfloat16,
-            Element::Bfloat16 => return Ok(self.lacks("bf16")),
+            Element::Float64 => DataType::ncclFloat64,
+            Element::Bfloat16 if is_recent => DataType::ncclBfloat16,
+            Element::Bfloat16 | Element::Int16 | Element::Uint16 => {
+                return Ok(self.lacks(&element.to_string()));
+            }
         };
-        let (api, comm, stream, sum) =
-            (self.nccl.api, self.handle()?, self.stream, Reduction::ncclSum);
+        let op = match reduction {
+            protocol::Reduction::Sum => Reduction::ncclSum,
+            protocol::Reduction::Prod => Reduction::ncclProd,
+            protocol::Reduction::Max => Reduction::ncclMax,
+            protocol::Reduction::Min => Reduction::ncclMin,
+            protocol::Reduction::Avg if is_recent => Reduction::ncclAvg,
+            protocol::Reduction::Avg => return Ok(self.lacks("average")),
+        };
+        let (api, comm, stream) = (self.nccl.api, self.handle()?, self.stream);
         let (from, to, count) =
             (operation.input.address(), operation.output.address(), operation.count);
         let mark = self.log_mark();
@@ -142,28 +163,28 @@ impl Group for Comm {
         // SAFETY: the handles are live. The spans are device memory of the sizes that the
         // collective needs, and stay allocated until the stream is idle.
         let status = unsafe {
-            match (operation.collective, all_to_all) {
+            match (collective, all_to_all) {
                 (Collective::Broadcast { root }, _) => {
                     (api.ncclBroadcast)(from, to, count, kind, narrow(root)?, comm, stream)
                 }
                 (Collective::AllReduce, _) => {
-                    (api.ncclAllReduce)(from, to, count, kind, sum, comm, stream)
+                    (api.ncclAllReduce)(from, to, count, kind, op, comm, stream)
                 }
                 (Collective::Reduce { root }, _) => {
-                    (api.ncclReduce)(from, to, count, kind, sum, narrow(root)?, comm, stream)
+                    (api.ncclReduce)(from, to, count, kind, op, narrow(root)?, comm, stream)
                 }
                 (Collective::AllGather, _) => {
                     (api.ncclAllGather)(from, to, count, kind, comm, stream)
                 }
                 (Collective::ReduceScatter, _) => {
-                    (api.ncclReduceScatter)(from, to, count, kind, sum, comm, stream)
+                    (api.ncclReduceScatter)(from, to, count, kind, op, comm, stream)
                 }
                 (Collective::AllToAll, Some(call)) => call(from, to, count, kind, comm, stream),
                 (Collective::AllToAll, None) => return self.all_to_all_by_transfers(operation),
                 (Collective::Ring, _) => return Ok(self.lacks("ring collective")),
             }
         };
-        self.settle(&format!("nccl{}", operation.collective), status)?;
+        self.settle(&format!("nccl{collective}"), status)?;
         self.keep_log(mark);
         Ok(Outcome::Ran)
     }

@@ -10,7 +10,7 @@ use super::sys::cuda::{
     Api, Context, Device, Event, EventFlags, Pointer, Status, Stream, StreamFlags, Uuid,
 };
 use crate::backend::accelerator::log::failure;
-use crate::backend::accelerator::{Address, Mark, Runtime};
+use crate::backend::accelerator::{Address, Events, Runtime};
 use crate::backend::ffi::{self, Loaded, call, narrow};
 use crate::backend::host::pci;
 use crate::protocol::{Fault, FaultKind};
@@ -112,7 +112,7 @@ impl Driver {
 pub struct Gpu {
     driver: Driver,
     stream: Stream,
-    marks: [Event; 2],
+    marks: Events<Event>,
 }
 
 impl Gpu {
@@ -126,11 +126,18 @@ impl Gpu {
             call!(driver, cuCtxSetCurrent(context))?;
             // Unlike a non-blocking stream, this one waits for the copies made before its work.
             call!(driver, cuStreamCreate(&mut gpu.stream, StreamFlags::CU_STREAM_DEFAULT))?;
-            for mark in &mut gpu.marks {
-                call!(driver, cuEventCreate(mark, EventFlags::CU_EVENT_DEFAULT))?;
-            }
         }
-        Ok(gpu)
+        // Made now, so that no link's clock waits for them.
+        gpu.event(1).map(|_| gpu)
+    }
+
+    fn event(&self, mark: usize) -> Result<Event, Fault> {
+        self.marks.get(mark, || {
+            let mut event = Event::default();
+            // SAFETY: it writes one handle.
+            unsafe { call!(self.driver, cuEventCreate(&mut event, EventFlags::CU_EVENT_DEFAULT)) }
+                .map(|()| event)
+        })
     }
 
     pub fn stream(&self) -> Stream {
@@ -181,13 +188,15 @@ impl Runtime for Gpu {
         }
     }
 
-    fn record(&self, mark: Mark) -> Result<(), Fault> {
+    fn record(&self, mark: usize) -> Result<(), Fault> {
+        let event = self.event(mark)?;
         // SAFETY: the event and the stream are never destroyed.
-        unsafe { call!(self.driver, cuEventRecord(self.marks[mark as usize], self.stream)) }
+        unsafe { call!(self.driver, cuEventRecord(event, self.stream)) }
     }
 
-    fn elapsed_milliseconds(&self) -> Result<f32, Fault> {
-        let (api, [start, end], mut milliseconds) = (self.driver.api, self.marks, 0.0);
+    fn elapsed_milliseconds(&self, mark: usize) -> Result<f32, Fault> {
+        let (api, mut milliseconds) = (self.driver.api, 0.0);
+        let (start, end) = (self.event(mark)?, self.event(mark + 1)?);
         let elapsed = api.cuEventElapsedTime_v2.or(api.cuEventElapsedTime);
         let elapsed =
             elapsed.ok_or_else(|| Fault::own("the NVIDIA driver has no cuEventElapsedTime"))?;

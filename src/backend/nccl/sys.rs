@@ -15,9 +15,12 @@ pub mod nccl {
                 ncclRemoteError = 6, ncclInProgress = 7,
             }
             DataType(i32) = "ncclDataType_t" {
-                ncclInt8 = 0, ncclInt32 = 2, ncclFloat32 = 7, ncclBfloat16 = 9,
+                ncclInt8 = 0, ncclUint8 = 1, ncclInt32 = 2, ncclUint32 = 3, ncclInt64 = 4,
+                ncclUint64 = 5, ncclFloat16 = 6, ncclFloat32 = 7, ncclFloat64 = 8, ncclBfloat16 = 9,
             }
-            Reduction(i32) = "ncclRedOp_t" { ncclSum = 0 }
+            Reduction(i32) = "ncclRedOp_t" {
+                ncclSum = 0, ncclProd = 1, ncclMax = 2, ncclMin = 3, ncclAvg = 4,
+            }
             Magic(u32) = "unsigned" { NCCL_API_MAGIC = 0xcafe_beef }
             Setting(i32) = "int" { NCCL_CONFIG_UNDEF_INT = i32::MIN }
             Comm(*mut c_void) = "ncclComm_t" {}

@@ -7,6 +7,7 @@ use std::time::Duration;
 use nix::errno::Errno;
 use socket2::{Domain, Socket, Type};
 
+use crate::backend::pulse;
 use crate::protocol::{Fault, FaultKind, Member};
 use crate::units::Seconds;
 
@@ -81,6 +82,7 @@ impl Endpoint {
             let socket =
                 self.socket().map_err(|e| Fault::own(format!("cannot open a socket: {e}")))?;
             let wait = ATTEMPT * attempt.min(3);
+            pulse::beat();
             match socket.connect_timeout(&self.scoped(at.ip(), at.port()).into(), wait) {
                 Ok(()) => return Wire::new(socket.into(), peer, patience),
                 Err(error) if let Some(number) = error.raw_os_error() => {
@@ -136,6 +138,28 @@ impl Wire {
         self.transfer(|| (&self.socket).read(bytes))
     }
 
+    /// On a non-blocking socket: the bytes that it took, which can be none.
+    pub fn try_write(&self, bytes: &[u8]) -> Result<usize, Fault> {
+        self.at_once((&self.socket).write(bytes))
+    }
+
+    pub fn try_read(&self, bytes: &mut [u8]) -> Result<usize, Fault> {
+        self.at_once((&self.socket).read(bytes))
+    }
+
+    fn at_once(&self, moved: io::Result<usize>) -> Result<usize, Fault> {
+        match moved {
+            Ok(0) => Err(self.fault(ErrorKind::UnexpectedEof.into())),
+            Err(e) if matches!(e.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(0),
+            moved => moved.map_err(|error| self.fault(error)),
+        }
+    }
+
+    pub fn stalled(&self, waited: Duration) -> Fault {
+        let message = format!("connected, but no data moved for {}", Seconds::from(waited));
+        Fault::new(FaultKind::Stalled, message).with(self.peer)
+    }
+
     /// Moves at least one byte.
     fn transfer(&self, mut call: impl FnMut() -> io::Result<usize>) -> Result<usize, Fault> {
         loop {
@@ -149,10 +173,7 @@ impl Wire {
 
     fn fault(&self, error: io::Error) -> Fault {
         let fault = match error.kind() {
-            ErrorKind::WouldBlock => {
-                let waited = Seconds::from(self.patience);
-                Fault::new(FaultKind::Stalled, format!("connected, but no data moved for {waited}"))
-            }
+            ErrorKind::WouldBlock => self.stalled(self.patience),
             ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
                 Fault::new(FaultKind::PeerLeft, "the peer closed the connection")
             }

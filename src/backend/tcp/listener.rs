@@ -10,6 +10,7 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::endpoint::{Endpoint, Wire};
+use crate::backend::pulse;
 use crate::protocol::{Fault, Member};
 
 /// A random secret that only the members of one communicator hold.
@@ -101,7 +102,9 @@ impl Listener {
                 .chain([self.socket.as_fd()])
                 .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
                 .collect();
-            poll(&mut fds, PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX)).ok();
+            let wait = left.min(pulse::INTERVAL);
+            poll(&mut fds, PollTimeout::try_from(wait).unwrap_or(PollTimeout::MAX)).ok();
+            pulse::beat();
         }
     }
 

@@ -1,13 +1,17 @@
 //! Plain TCP on one interface: the path that NCCL's and HCCL's bootstrap take.
 //!
 //! As there, the root listens at the address in the id, every member checks in and learns its
-//! successor's address, and the members join in a ring. All ports are ephemeral.
+//! neighbours' addresses, and the members connect as they need to. All ports are ephemeral.
 
+mod algorithms;
+mod communicator;
 mod cpu;
 mod endpoint;
 mod listener;
+mod memory;
 mod packets;
-mod ring;
+mod peers;
+mod relay;
 mod stream;
 
 use std::net::SocketAddr;
@@ -18,9 +22,10 @@ use super::{Backend, Communicator, Device};
 use crate::protocol::{
     CommId, DeviceChoice, Fault, Inventory, Library, Meeting, Membership, Opened,
 };
+use communicator::Sockets;
 use endpoint::Endpoint;
 use listener::{Listener, Token};
-use ring::Ring;
+use peers::Peers;
 
 pub struct Tcp;
 
@@ -80,6 +85,7 @@ impl Device for TcpDevice {
             None => Listener::open(&self.endpoint, id.token)?,
         };
         let (endpoint, membership) = (self.endpoint.clone(), membership.clone());
-        Ok(Box::new(Ring::form(endpoint, listener, id.root, membership, self.streams)?))
+        let peers = Peers::meet(endpoint, listener, id.root, membership)?;
+        Ok(Box::new(Sockets::new(peers, self.streams)))
     }
 }
