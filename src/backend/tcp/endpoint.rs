@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr, SocketAddrV6, TcpListener, TcpStream};
 use std::time::Duration;
 
 use nix::errno::Errno;
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, SockRef, Socket, Type};
 
 use crate::backend::pulse;
 use crate::protocol::{Fault, FaultKind, Member};
@@ -136,6 +136,19 @@ impl Wire {
 
     pub fn read_some(&self, bytes: &mut [u8]) -> Result<usize, Fault> {
         self.transfer(|| (&self.socket).read(bytes))
+    }
+
+    /// BBR paces a sender at the rate that it last saw. A collective sends in bursts, so that rate
+    /// stays far below the link's. Any other choice of the host's is kept.
+    pub fn stop_pacing(&self) {
+        let socket = SockRef::from(&self.socket);
+        // Reno is the one that every user may choose.
+        if socket.tcp_congestion().is_ok_and(|name| name.starts_with(b"bbr")) {
+            socket
+                .set_tcp_congestion(b"cubic")
+                .or_else(|_| socket.set_tcp_congestion(b"reno"))
+                .ok();
+        }
     }
 
     /// On a non-blocking socket: the bytes that it took, which can be none.

@@ -17,7 +17,7 @@ pub struct Memory {
 
 impl Memory {
     /// Where terms arrive that are to be reduced in place.
-    pub const INBOX: usize = 256 << 10;
+    pub const INBOX: usize = 512 << 10;
 
     /// The bytes that this host could give without swapping.
     pub fn available() -> Option<usize> {

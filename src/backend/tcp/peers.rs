@@ -142,6 +142,9 @@ impl Peers {
 
     fn keep(&mut self, wire: Wire) -> Result<(), Fault> {
         wire.socket.set_nonblocking(true).map_err(Fault::own)?;
+        if self.of.is_timed {
+            wire.stop_pacing();
+        }
         if let Some(place) = self.wires.get_mut(wire.peer) {
             *place = Some(wire);
         }
