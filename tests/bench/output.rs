@@ -9,7 +9,7 @@ use crate::machine::{A2, H100, Machine};
 fn masked(text: &str) -> String {
     let mask = |found: &Captures| format!("{:>1$}", "#", found[0].len());
     let columns = Regex::new(r"  +\d+\.\d+(e\+\d+)?|  +\d{5,7}\b").unwrap();
-    let line = |line: &str| match line.get(..54).filter(|_| line.starts_with(' ')) {
+    let line = |line: &str| match line.get(..52).filter(|_| line.starts_with(' ')) {
         Some(start) => start.to_owned() + &columns.replace_all(&line[start.len()..], mask),
         None => Regex::new(r"\d+\.\d{6}").unwrap().replace(line, "#").into_owned(),
     };
