@@ -1,5 +1,6 @@
 //! Arithmetic on the bytes of each type of element.
 
+use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use crate::protocol::{Element, Reduction};
@@ -84,7 +85,10 @@ impl Element {
 
     /// Reduces each of `terms` into its place. An average is a sum until it is divided.
     pub fn combine(self, reduction: Reduction, into: &mut [u8], terms: &[u8]) {
-        for_type!(self, combine(reduction, into, terms))
+        match self {
+            Self::Float16 => combine_halves(reduction, into, terms),
+            _ => for_type!(self, combine(reduction, into, terms)),
+        }
     }
 
     pub fn divide(self, sums: &mut [u8], members: usize) {
@@ -94,6 +98,23 @@ impl Element {
             }
         }
         for_type!(self, divide(sums, members as f64))
+    }
+}
+
+/// As floats, in batches: a CPU converts those many times faster than single numbers.
+fn combine_halves(reduction: Reduction, into: &mut [u8], terms: &[u8]) {
+    const BATCH: usize = 256;
+    let widen = |bytes: &[u8]| {
+        let (mut halves, mut floats) = ([f16::ZERO; BATCH], [0.0; BATCH]);
+        halves.iter_mut().zip(bytes.as_chunks().0).for_each(|(half, &it)| *half = f16::load(it));
+        halves.convert_to_f32_slice(&mut floats);
+        floats.map(f32::store)
+    };
+    for (into, terms) in into.chunks_mut(2 * BATCH).zip(terms.chunks(2 * BATCH)) {
+        let (mut results, mut halves) = (widen(into), [f16::ZERO; BATCH]);
+        combine::<f32, 4>(reduction, results.as_flattened_mut(), widen(terms).as_flattened());
+        halves.convert_from_f32_slice(&results.map(f32::load));
+        into.as_chunks_mut().0.iter_mut().zip(halves).for_each(|(place, it)| *place = it.store());
     }
 }
 

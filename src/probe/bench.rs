@@ -23,6 +23,9 @@ const SHARE_OF_MEMORY: f64 = 0.4;
 
 pub struct BenchTest(pub Plan);
 
+/// The slowest world's row and each world's timings, or why the library refused.
+type Timed = Result<(Row, Vec<Vec<Timing>>), String>;
+
 /// Why a sweep ended early.
 enum Stop {
     Halt(Halt),
@@ -210,12 +213,7 @@ impl Sweeper<'_, '_> {
         }
     }
 
-    /// Gives the slowest world's row and each world's timings, or why the library refused.
-    fn time(
-        &mut self,
-        size: usize,
-        trial: Trial,
-    ) -> Result<Result<(Row, Vec<Vec<Timing>>), String>, Stop> {
+    fn time(&mut self, size: usize, trial: Trial) -> Result<Timed, Stop> {
         let plan = self.plan;
         let trial = |members| Trial { count: plan.count(size, members), ..trial };
         let (mut rows, mut timings) = (Vec::new(), Vec::new());

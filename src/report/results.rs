@@ -39,6 +39,8 @@ pub struct Sweep {
     pub collective: String,
     pub data_type: String,
     pub operation: Option<String>,
+    /// In the communicator that was timed.
+    pub ranks: Option<usize>,
     /// Where busbw levels off, in GB/s.
     pub plateau_busbw: Option<f64>,
     /// Busbw was still rising at the largest size, whose figure stands in for the plateau.

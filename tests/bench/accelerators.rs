@@ -130,10 +130,13 @@ fn wrong_data_that_no_retest_shows_still_fails() {
 
 #[test]
 fn the_sweep_goes_on_without_a_rank_that_fails_the_handshake() {
-    let host = format!("{H100}; fault=device=1 call=ncclCommInitRank action=crash");
-    let report = run(&host, "bench all-gather -b 960 -e 960").fails();
-    assert_names(&report, 1, "rank-died");
-    assert_eq!(out_of_place(&report, "count"), [960 / 3 / 4]);
+    side_by_side(&[(H100, "ncclCommInitRank"), (A2, "HcclCommInitRootInfo")], |(host, call)| {
+        let host = format!("{host}; fault=device=1 call={call} action=crash");
+        let report = run(&host, "bench all-gather -b 960 -e 960").fails();
+        assert_names(&report, 1, "rank-died");
+        assert_eq!(out_of_place(&report, "count"), [960 / 3 / 4]);
+        assert_eq!(report["sweep"]["ranks"], 3);
+    });
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn the_table_leads_with_the_plateau_and_the_slowest_rank() {
     let figures = Regex::new(r" +\d+\.\d+| +\d{4,}|rank \d|\d+ ms").unwrap();
     let table = outcome.table().split_once("\n\n").unwrap().1;
     let (headline, rest) = table.split_once("Slowest").unwrap();
-    assert!(headline.starts_with("all-reduce (sum) of float: busbw "), "{table}");
+    assert!(headline.starts_with("all-reduce (sum) of float on 2 ranks: busbw "), "{table}");
     let rest = figures
         .replace_all(rest, " #")
         .lines()

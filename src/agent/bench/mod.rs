@@ -70,11 +70,12 @@ impl Run<'_> {
             Outcome::Unsupported(reason) => return Ok(Reply::Unsupported(reason)),
             Outcome::Needless => return Ok(Reply::Unsupported("it needs a peer".to_owned())),
         }
-        self.expect(self.timing.untimed, warm_ups.max(iterations));
+        let batch = if self.trial.is_window { iterations.min(MOST_LAPS) } else { iterations };
+        self.expect(self.timing.untimed, warm_ups.max(batch));
         if warm_ups > 0 {
             // The first operation may have made connections, so these are a better guide.
             let took = self.play(0..warm_ups, false)?;
-            self.expect(took / warm_ups as u32, iterations);
+            self.expect(took / warm_ups as u32, batch);
         }
 
         self.barrier()?;

@@ -13,9 +13,10 @@ use crate::protocol::{Fault, Workload};
 /// A wake-up costs more than a small message, so a wait begins by yielding for this long.
 const SPIN: Duration = Duration::from_micros(200);
 /// A yield that takes this long gave the CPU to a process that does not give it back.
-const HOGGED: Duration = Duration::from_micros(1000);
-/// Beside such a process it is quicker to sleep, as the scheduler favours a sleeper.
-const SLEEP_BESIDE_A_HOG: Duration = Duration::from_millis(50);
+const HOGGED: Duration = Duration::from_millis(1);
+/// Beside such a process it is quicker to sleep, as the scheduler favours a sleeper. Yielding is
+/// tried again after a pause that grows to this, so that one hiccup costs little.
+const LONGEST_WITHOUT_YIELDING: Duration = Duration::from_millis(100);
 
 struct Send {
     bytes: Range<usize>,
@@ -34,7 +35,8 @@ struct Receive {
 pub struct Relay {
     sends: Vec<Send>,
     receives: Vec<Receive>,
-    hogged_until: Option<Instant>,
+    /// The latest time without yielding.
+    abstained: Option<Range<Instant>>,
 }
 
 /// How far a queue has got: whole entries, and bytes of the next.
@@ -140,10 +142,13 @@ impl Relay {
     /// Waits a little, and gives the time that had passed before.
     fn wait(&mut self, awaited: [Option<&Wire>; 2], idle_since: Instant) -> Duration {
         let now = Instant::now();
-        if now - idle_since < SPIN && self.hogged_until.is_none_or(|until| now > until) {
+        if now - idle_since < SPIN && self.abstained.as_ref().is_none_or(|it| now > it.end) {
             std::thread::yield_now();
-            if now.elapsed() > HOGGED {
-                self.hogged_until = Some(now + SLEEP_BESIDE_A_HOG);
+            let back = Instant::now();
+            if back - now > HOGGED {
+                let lately = self.abstained.take().filter(|it| now - it.end < 4 * HOGGED);
+                let pause = lately.map_or(HOGGED, |it| 4 * (it.end - it.start));
+                self.abstained = Some(back..back + pause.min(LONGEST_WITHOUT_YIELDING));
             }
         } else {
             is_ready(awaited, pulse::INTERVAL);

@@ -123,6 +123,7 @@ pub fn results(record: &Record) -> (Option<Sweep>, Vec<SizeResult>) {
         collective: plan.name.clone(),
         data_type: name_of(&workload.element),
         operation: workload.collective.reduces().then(|| name_of(&workload.reduction)),
+        ranks: rows.last().map(|row| row.seconds.len()),
         plateau_busbw: plateau.map(|(busbw, _)| busbw),
         still_rising: plateau.is_some_and(|(_, is_rising)| is_rising),
         slowest: slowest(&relative.into_group_map().into_iter().map(mean).collect_vec()),

@@ -41,7 +41,8 @@ pub fn render(report: &Report, page: &mut Page, all: bool) {
 fn headline(report: &Report, sweep: &Sweep, page: &mut Page) {
     let operation = sweep.operation.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
     let root = sweep.root.map(|root| format!(", root {root}")).unwrap_or_default();
-    let what = format!("{}{operation} of {}{root}", sweep.collective, sweep.data_type);
+    let ranks = sweep.ranks.map(|it| format!(" on {}", count(it, "rank"))).unwrap_or_default();
+    let what = format!("{}{operation} of {}{ranks}{root}", sweep.collective, sweep.data_type);
     let largest = report.results.iter().map(|it| it.bytes).minmax().into_option();
     if let Some((busbw, (smallest, largest))) = sweep.plateau_busbw.zip(largest) {
         let rate = format!("{} GB/s ({})", spell_gigabytes(busbw), Bandwidth((busbw * 1e9) as u64));
