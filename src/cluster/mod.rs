@@ -16,6 +16,6 @@ pub use host::Host;
 use host::{HostList, MAX_HOSTS, MAX_RANKS_PER_HOST, check_user, parse_port, parse_ranks};
 pub use input::{InputError, read_text};
 pub use limits::Limits;
-pub use options::{BackendChoice, ClusterOptions, IpVersion, LauncherChoice};
+pub use options::{BackendChoice, ClusterOptions, IpVersion, LauncherChoice, parse_timeout};
 pub use request::{Request, Target};
 pub use test_options::{HandshakeOptions, LinkOptions, MeshOptions, Rendezvous};

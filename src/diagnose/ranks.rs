@@ -188,6 +188,9 @@ impl Breakdown {
             true => {
                 (Code::CorruptData, format!("{} got wrong data", record.describe(self.misled())))
             }
+            false if self.phase == Phase::Measure => {
+                (Code::RankStalled, format!("{members} stalled in the measure phase"))
+            }
             false => (
                 Code::RendezvousIncomplete,
                 format!("{members} did not finish the {} phase", self.phase),

@@ -150,6 +150,7 @@ impl Session<'_> {
             member: RECEIVER,
             size: 2,
             root: RECEIVER,
+            is_timed: false,
             patience,
         };
         let sender = Membership { member: SENDER, ..receiver.clone() };

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod bench;
+mod collective;
 mod device;
 mod facts;
 mod frame;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use collective::*;
 pub use device::*;
 pub use facts::*;
 pub use frame::{Reader, send};

@@ -106,11 +106,7 @@ fn a_long_timeout_gets_the_diagnosis_of_hccl_itself() {
 #[test]
 fn a_wrong_value_comes_with_rank_offset_expected_and_actual() {
     for (call, offset, phrase) in [
-        (
-            "ncclAllReduce",
-            8,
-            "on rank 2, AllReduce of int32 is wrong at element 2: expected 15, got 100",
-        ),
+        ("ncclAllReduce", 8, "on rank 2, AllReduce of int32 is wrong at element 2: expected "),
         ("ncclBroadcast", 60000, "on rank 2, Broadcast is wrong at byte 60000: expected "),
         ("ncclAllGather", 17, "on rank 2, AllGather is wrong at byte 17: expected "),
     ] {

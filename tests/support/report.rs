@@ -37,7 +37,8 @@ impl Report {
                 assert!(end["rank"].is_u64() && hosts.contains(&text(&end["host"])), "{link}");
             }
             // A handshake tries pairs of accelerators without timing them.
-            let is_timed = report["command"] != "init-check" || report["backend"] == "tcp";
+            let is_timed = !["init-check", "bench"].contains(&text(&report["command"]))
+                || report["backend"] == "tcp";
             for figure in ["bytes_per_second", "latency_seconds"].iter().filter(|_| is_timed) {
                 assert!(link["status"] != "ok" || link[figure].as_f64() > Some(0.0), "{link}");
             }

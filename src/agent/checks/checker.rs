@@ -143,7 +143,7 @@ fn compare(workload: Workload, offset: usize, expected: &[u8], actual: &[u8]) ->
     }
     let at = at - at % element.bytes();
     let [expected, actual] = [expected, actual].map(|it| match element.decode(&it[at..]) {
-        value if value.fract() == 0.0 && value.abs() < 1e15 => value.to_string(),
+        value if value == 0.0 || (1e-3..1e15).contains(&value.abs()) => value.to_string(),
         value => format!("{value:e}"),
     });
     let place = format!("element {}", (offset + at) / element.bytes());
