@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod bench;
 pub mod crew;
+mod collective;
 mod device;
 mod facts;
 mod frame;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use collective::*;
 pub use device::*;
 pub use facts::*;
 pub use frame::{Reader, send};
