@@ -1,9 +1,6 @@
 //! The error counters of NICs and InfiniBand ports. Those that rise during a test are evidence.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
-use super::facts;
+use crate::backend::host::{self, entries, rdma};
 use crate::protocol::Counters;
 
 /// Columns of /proc/net/dev, after the name.
@@ -36,7 +33,7 @@ pub fn read() -> Counters {
         }
     };
     for (device, columns) in
-        facts::read("/proc/net/dev").lines().filter_map(|line| line.split_once(':'))
+        host::read("/proc/net/dev").lines().filter_map(|line| line.split_once(':'))
     {
         let (device, columns): (_, Vec<&str>) =
             (device.trim(), columns.split_whitespace().collect());
@@ -46,24 +43,20 @@ pub fn read() -> Counters {
         add(
             device,
             "carrier_changes",
-            &facts::read(format!("/sys/class/net/{device}/carrier_changes")),
+            &host::read(format!("/sys/class/net/{device}/carrier_changes")),
         );
     }
-    for device in entries(Path::new("/sys/class/infiniband")) {
+    for device in entries(rdma::ADAPTERS) {
         let name = device.file_name().unwrap_or_default().to_string_lossy();
-        for port in entries(&device.join("ports")) {
+        for port in entries(device.join("ports")) {
             for counter in INFINIBAND {
                 add(
                     &name,
                     counter.rsplit('/').next().unwrap_or(counter),
-                    &facts::read(port.join(counter)),
+                    &host::read(port.join(counter)),
                 );
             }
         }
     }
     counters
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -2,10 +2,13 @@
 
 use std::fs;
 use std::net::IpAddr;
-use std::path::Path;
+use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use nix::net::if_::InterfaceFlags;
+use nix::sys::socket::SockaddrStorage;
 
+use crate::backend::host::{entries, file_name, read};
 use crate::protocol::{Facts, Interface, PciDevice, ScriptFailure, Setting, Vendor};
 use crate::units::Bandwidth;
 
@@ -14,15 +17,11 @@ pub fn gather(environment: Vec<Setting>, script_complaint: Option<ScriptFailure>
         network_stack: network_stack(),
         reached_at: reached_at(),
         interfaces: interfaces(),
-        accelerators: accelerators(),
+        accelerators: accelerators().to_vec(),
         counters: super::counters::read(),
         environment,
         script_complaint,
     }
-}
-
-pub fn read(path: impl AsRef<Path>) -> String {
-    fs::read_to_string(path).unwrap_or_default().trim().to_owned()
 }
 
 fn network_stack() -> String {
@@ -54,30 +53,27 @@ fn interfaces() -> Vec<Interface> {
             });
             interfaces.len() - 1
         });
-        interfaces[position].addresses.extend(entry.address.and_then(|address| {
-            let v4 = address.as_sockaddr_in().map(|v4| IpAddr::from(v4.ip()));
-            v4.or(address.as_sockaddr_in6().map(|v6| IpAddr::from(v6.ip())))
-        }));
+        interfaces[position].addresses.extend(entry.address.and_then(ip_of));
     }
     interfaces
 }
 
-/// Asks the bus, not the driver: a host whose driver is dead still has accelerators.
-pub fn accelerators() -> Vec<PciDevice> {
-    let devices = fs::read_dir("/sys/bus/pci/devices").into_iter().flatten().flatten();
-    let mut found: Vec<PciDevice> = devices
-        .filter_map(|device| {
-            let path = device.path();
-            // Display controllers, and processing accelerators.
-            let (vendor, class) = match read(path.join("vendor")).as_str() {
-                "0x10de" => (Vendor::Nvidia, "0x03"),
-                "0x19e5" => (Vendor::Ascend, "0x12"),
-                _ => return None,
-            };
-            let address = device.file_name().to_string_lossy().into_owned();
-            read(path.join("class")).starts_with(class).then_some(PciDevice { vendor, address })
-        })
-        .collect();
-    found.sort_by(|a, b| a.address.cmp(&b.address));
-    found
+pub fn ip_of(address: SockaddrStorage) -> Option<IpAddr> {
+    let v4 = address.as_sockaddr_in().map(|v4| IpAddr::from(v4.ip()));
+    v4.or(address.as_sockaddr_in6().map(|v6| IpAddr::from(v6.ip())))
+}
+
+/// Asks the bus, not the driver: a host whose driver is dead still has accelerators. A large host
+/// has hundreds of functions, so they are read once.
+pub fn accelerators() -> &'static [PciDevice] {
+    static FOUND: LazyLock<Vec<PciDevice>> = LazyLock::new(|| {
+        let accelerator = |path: PathBuf| {
+            let id = read(path.join("vendor"));
+            let vendor = Vendor::ALL.into_iter().find(|vendor| vendor.pci_ids().0 == id)?;
+            let is_one = read(path.join("class")).starts_with(vendor.pci_ids().1);
+            is_one.then(|| PciDevice { vendor, address: file_name(&path) })
+        };
+        entries("/sys/bus/pci/devices").into_iter().filter_map(accelerator).collect()
+    });
+    &FOUND
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::record::{HostRecord, RankRecord};
 use super::trouble::{self, Trouble};
-use super::{Record, bench, counters, hardware, hosts, preflight, ranks};
+use super::{Record, bench, counters, hardware, hosts, ranks};
 use crate::protocol::{BackendKind, Phase};
 use crate::report::{
     Action, Blame, BlameKind, Bootstrap, Code, Finding, HostReport, RankReport, Report, Severity,
@@ -37,6 +37,7 @@ pub fn conclude(record: Record, heading: Heading) -> Report {
     let hosts = host_reports(&record, &blamed, &ranks);
 
     let all_ok = ranks.iter().all(|rank| rank.status == Status::Ok)
+        && !(0..hosts.len()).any(|host| record.audit.missed(HostId(host)))
         && record.links.links.iter().all(|link| link.extra || link.status == Status::Ok)
         && !findings
             .iter()
@@ -69,7 +70,9 @@ pub fn conclude(record: Record, heading: Heading) -> Report {
         seconds: heading.took.into(),
         drain_hosts: names(&|host| drained.contains(&host.name)),
         good_hosts: names(&|host| host.status == Status::Ok && !involved.contains(&host.name)),
-        drift: preflight::drift(&record),
+        checks: record.audit.checks,
+        sockets: record.audit.sockets,
+        drift: record.audit.drift,
         hosts,
         ranks,
         communicators: record.communicators,
@@ -99,7 +102,6 @@ fn findings(record: &Record, heading: &Heading) -> Vec<Finding> {
         .chain(caveats);
     let mut findings = trouble::findings(record, troubles.collect());
     findings.extend(record.bootstrap_findings.iter().cloned());
-    findings.extend(preflight::findings(record));
     // A link comes last, since the finding on one of its ends may account for it.
     let (links, others): (Vec<_>, Vec<_>) =
         record.links.findings(record).into_iter().partition(|it| it.blame.kind == BlameKind::Link);
@@ -221,8 +223,8 @@ fn host_reports(record: &Record, blamed: &[&Blame], ranks: &[RankReport]) -> Vec
         let name = host.target.host.name.clone();
         let status = match record.ranks_on(id).all(|rank| ranks[rank.0].status == Status::Ok) {
             _ if blamed.contains(&name) => Status::Failed,
-            true => Status::Ok,
-            false => Status::Untested,
+            true if !record.audit.missed(id) => Status::Ok,
+            _ => Status::Untested,
         };
         let environment =
             host.facts.iter().flatten().flat_map(|facts| facts.environment.clone()).collect();

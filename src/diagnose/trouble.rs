@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Record;
 use crate::cluster::hostlist::compress;
-use crate::report::{Action, Blame, BlameKind, Code, Finding, Severity};
+use crate::report::{Action, Blame, BlameKind, Code, Finding, Part, Severity};
 use crate::units::{HostId, Rank};
 
 /// More hosts than this with the same trouble have one cause, and get one finding.
@@ -32,6 +32,14 @@ impl Trouble {
         &self.what
     }
 
+    pub fn code(&self) -> Code {
+        self.code
+    }
+
+    pub fn action(self, action: Action) -> Self {
+        Self { action, ..self }
+    }
+
     /// Fills in the `{who}` of the message.
     pub fn said_of(self, who: &str) -> Self {
         Self { what: self.what.replacen("{who}", who, 1), ..self }
@@ -47,7 +55,7 @@ impl Trouble {
     }
 
     pub fn on(self, host: HostId, evidence: Vec<String>) -> HostTrouble {
-        HostTrouble { trouble: self, host, ranks: Vec::new(), evidence }
+        HostTrouble { trouble: self, host, ranks: Vec::new(), part: None, evidence }
     }
 
     pub fn finding(self, blame: Blame, mut evidence: Vec<String>) -> Finding {
@@ -68,12 +76,53 @@ pub struct HostTrouble {
     host: HostId,
     /// Empty if it is about the whole host.
     ranks: Vec<Rank>,
+    /// The device or NIC at fault, where no rank stands for it.
+    part: Option<Box<Part>>,
     evidence: Vec<String>,
 }
 
 impl HostTrouble {
     pub fn about(self, rank: Rank) -> Self {
         Self { ranks: vec![rank], ..self }
+    }
+
+    pub fn about_part(self, part: Part) -> Self {
+        Self { part: Some(Box::new(part)), ..self }
+    }
+
+    pub fn host(&self) -> HostId {
+        self.host
+    }
+
+    pub fn code(&self) -> Code {
+        self.trouble.code
+    }
+
+    pub fn severity(&self) -> Severity {
+        self.trouble.severity
+    }
+
+    pub fn what(&self) -> &str {
+        &self.trouble.what
+    }
+
+    /// The host, if this is an error that blames it.
+    pub fn culprit(&self) -> Option<HostId> {
+        (self.severity() == Severity::Error && !self.trouble.blameless).then_some(self.host)
+    }
+
+    /// Takes a trouble that follows from this one as evidence.
+    pub fn absorb(&mut self, symptom: &Self) {
+        self.evidence.push(symptom.what().to_owned());
+        self.evidence.extend_from_slice(&symptom.evidence);
+    }
+
+    /// Whether both see one kind of fault in one PCI device. The kernel log omits the function.
+    pub fn repeats(&self, other: &Self) -> bool {
+        let device =
+            |it: &Self| Some(it.part.as_ref()?.pci_address.as_ref()?.split('.').next()?.to_owned());
+        (self.host, self.code()) == (other.host, other.code())
+            && device(self).is_some_and(|own| Some(own) == device(other))
     }
 }
 
@@ -83,17 +132,29 @@ pub fn findings(record: &Record, troubles: Vec<HostTrouble>) -> Vec<Finding> {
     let finding = |same: Vec<&HostTrouble>| {
         let hosts = same.iter().map(|one| record.name(one.host).to_owned()).unique().collect_vec();
         let evidence = same.iter().flat_map(|one| one.evidence.iter().map(|line| (line, one.host)));
-        let evidence =
-            evidence.unique_by(|(line, _)| *line).map(|(line, host)| match hosts.len() {
-                1 => line.clone(),
-                _ => format!("{}: {line}", record.name(host)),
-            });
+        let hosts_with = evidence.clone().unique().counts_by(|(line, _)| line);
+        let evidence = evidence.unique_by(|(line, _)| *line).map(|(line, host)| {
+            let name = record.name(host);
+            match hosts_with[line] == hosts.len() || line.starts_with(&format!("{name} to ")) {
+                true => line.clone(),
+                false => format!("{name}: {line}"),
+            }
+        });
         let evidence = evidence.collect();
         let mut trouble = same[0].trouble.clone();
-        trouble.what = format!("{}: {}", compress(hosts.iter().map(String::as_str)), trouble.what);
+        let who = compress(hosts.iter().map(String::as_str));
+        trouble.what = match trouble.what.strip_prefix("{who} ") {
+            Some(rest) if hosts.len() > 1 => {
+                format!("{who} {}", rest.replacen("differs ", "differ ", 1))
+            }
+            Some(rest) => format!("{who} {rest}"),
+            None => format!("{who}: {}", trouble.what),
+        };
         let ranks = same.iter().flat_map(|one| &one.ranks).copied().sorted().dedup().collect_vec();
-        let whole_hosts = Blame { kind: BlameKind::Host, hosts, ..Blame::default() };
-        trouble.finding(if ranks.is_empty() { whole_hosts } else { record.blame(&ranks) }, evidence)
+        let part = same[0].part.as_deref().filter(|_| same.len() == 1).cloned().unwrap_or_default();
+        let kind = if part.device.is_some() { BlameKind::Device } else { BlameKind::Host };
+        let rankless = Blame { kind, hosts, part, ..Blame::default() };
+        trouble.finding(if ranks.is_empty() { rankless } else { record.blame(&ranks) }, evidence)
     };
     let of_kind = |kind: &Trouble| {
         let by_host = alike[kind].iter().copied().into_group_map_by(|one| one.host);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Session;
 use super::deadlines::Deadlines;
 use super::session::News;
-use crate::diagnose::{self, RankRecord};
+use crate::diagnose::{self, RankRecord, variables};
 use crate::launch::Halt;
 use crate::protocol::{Answer, BackendKind, Phase, ScriptFailure, Step, ToAgent};
 use crate::units::{HostId, Rank, Seconds};
@@ -15,6 +15,20 @@ use crate::units::{HostId, Rank, Seconds};
 impl Session<'_> {
     pub(super) fn hosts(&self) -> impl Iterator<Item = HostId> + use<> {
         (0..self.record.hosts.len()).map(HostId)
+    }
+
+    /// What comes before any audit or test: connects, chooses the backend, and asks its library
+    /// about each host.
+    pub fn prepare(&mut self, measures_links: bool) -> Result<(), Halt> {
+        let mut ready = self.connect();
+        diagnose::choose_backend(&mut self.record, self.request);
+        self.backend = self.record.backend;
+        if self.backend != BackendKind::Tcp {
+            variables::settle(&mut self.record, self.request, measures_links);
+            ready = ready.and_then(|()| self.survey());
+            self.forget_surveyors();
+        }
+        ready
     }
 
     /// Waits until every host is described or given up.

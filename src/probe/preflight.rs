@@ -1,9 +1,99 @@
+//! Has one process on each host describe it, and call some of its peers.
+
+use std::time::SystemTime;
+
 use super::Session;
+use crate::diagnose::preflight::{self, Listener, Network};
+use crate::diagnose::survey_trouble;
 use crate::launch::Halt;
+use crate::protocol::audit::{Order, Reply};
+use crate::protocol::{Answer, Step};
+use crate::units::{HostId, Rank};
 
 impl Session<'_> {
     pub fn preflight(&mut self) -> Result<(), Halt> {
-        self.connect()?;
-        todo!()
+        self.record.audit.is_wanted = true;
+        let audited = self.prepare(false).and_then(|()| self.audit().map(drop));
+        self.record.ranks.clear();
+        audited
+    }
+
+    /// Runs every check on hosts that are prepared. Gives those that an error blames.
+    pub fn audit(&mut self) -> Result<Vec<HostId>, Halt> {
+        self.record.audit.is_wanted = true;
+        self.progress.begin("auditing hosts", 1);
+        let hosts = self.seat_one_per_host();
+        let gathered = self.gather(&hosts);
+        for &host in &hosts {
+            self.record.troubles.extend(survey_trouble(&self.record, Rank(host.0)));
+            self.kill(Rank(host.0));
+        }
+        self.forget_surveyors();
+        self.record.ranks.clear();
+        gathered.map(|()| preflight::judge(&mut self.record, self.request))
+    }
+
+    fn gather(&mut self, hosts: &[HostId]) -> Result<(), Halt> {
+        let (backend, patience) = (self.backend, self.deadlines().reading());
+        let describe = |host: &HostId| {
+            let library = self.record.hosts[host.0].survey.library.as_ref();
+            (
+                *host,
+                Order::Describe { backend, library: library.map(|it| it.path.clone()), patience },
+            )
+        };
+        for (host, reply) in self.ask_auditors(hosts.iter().map(describe).collect())? {
+            if let Reply::State(state) = reply {
+                self.record.audit.states.insert(host, *state);
+            }
+        }
+
+        let secret = fastrand::u64(..);
+        let token = |host: HostId| secret ^ host.0 as u64;
+        let listen = |&host: &HostId| (host, Order::Listen { token: token(host) });
+        let (asked_at, asked) = (SystemTime::now(), std::time::Instant::now());
+        for (host, reply) in self.ask_auditors(hosts.iter().map(listen).collect())? {
+            if let Reply::Listening { port, time } = reply {
+                let ahead = match time.duration_since(asked_at) {
+                    Ok(ahead) => ahead.as_secs_f64(),
+                    Err(behind) => -behind.duration().as_secs_f64(),
+                };
+                self.record
+                    .audit
+                    .listeners
+                    .insert(host, Listener { port, token: token(host), ahead });
+            }
+        }
+        self.record.audit.clock_doubt = asked.elapsed();
+
+        self.try_networks(preflight::chosen_networks(&self.record, self.request))?;
+        self.try_networks(preflight::spare_networks(&self.record, self.request))
+    }
+
+    fn try_networks(&mut self, networks: Vec<Network>) -> Result<(), Halt> {
+        let (calls, patience) = (self.record.audit.plan_calls(networks), self.deadlines().call());
+        let dial = calls
+            .iter()
+            .map(|(&host, calls)| (host, Order::Dial { calls: calls.clone(), patience }));
+        for (host, reply) in self.ask_auditors(dial.collect())? {
+            if let Reply::Dialled(results) = reply {
+                let calls = calls[&host].iter().map(|call| (host, call.clone()));
+                self.record.audit.calls.extend(calls.zip(results));
+            }
+        }
+        Ok(())
+    }
+
+    /// A host whose process fails gives no reply, and the record says why.
+    fn ask_auditors(&mut self, orders: Vec<(HostId, Order)>) -> Result<Vec<(HostId, Reply)>, Halt> {
+        let job =
+            |(host, order): (HostId, _)| (host, vec![(Rank(host.0), vec![Step::Audit(order)])]);
+        let (hosts, jobs): (Vec<_>, Vec<_>) = orders.into_iter().map(job).unzip();
+        let outcomes = hosts.into_iter().zip(self.run_jobs(0, jobs)?);
+        let replies = outcomes.filter_map(|(host, it)| match it.answers().ok()?.pop()?.pop()? {
+            Answer::Audit(reply) => Some((host, *reply)),
+            _ => None,
+        });
+        Ok(replies.collect())
     }
 }

@@ -127,6 +127,17 @@ pub enum Vendor {
 }
 
 impl Vendor {
+    pub const ALL: [Self; 2] = [Self::Nvidia, Self::Ascend];
+
+    /// Its id, and the start of its accelerators' class: display controllers, or processing
+    /// accelerators.
+    pub fn pci_ids(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Nvidia => ("0x10de", "0x03"),
+            Self::Ascend => ("0x19e5", "0x12"),
+        }
+    }
+
     pub fn backend(self) -> BackendKind {
         match self {
             Self::Nvidia => BackendKind::Nccl,

@@ -35,3 +35,8 @@ pub fn folders_in(variable: &str) -> Vec<PathBuf> {
 pub fn assignment(variable: &str) -> Option<String> {
     env::var(variable).ok().map(|value| format!("{variable}={value}"))
 }
+
+/// The rest of the first line that starts with `name`.
+pub fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| line.strip_prefix(name)).map(str::trim)
+}

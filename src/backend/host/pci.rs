@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
 
-use super::{entries, file_name, read};
-use crate::protocol::{PathKind, PcieWidth};
+use super::{entries, file_name, rdma, read};
+use crate::protocol::audit::{PciFunction, Trained};
+use crate::protocol::{BackendKind, PathKind, PcieWidth, Vendor};
 
 const DEVICES: &str = "/sys/bus/pci/devices";
 
@@ -40,14 +41,18 @@ impl Function {
         entries(DEVICES).iter().filter(matches).filter_map(|link| Self::behind(link)).collect()
     }
 
+    /// Asks the bus, not the driver: a host whose driver is dead still has accelerators.
+    pub fn accelerators(vendor: Vendor) -> Vec<Self> {
+        let (vendor, class) = vendor.pci_ids();
+        Self::all(vendor, class)
+    }
+
     pub fn address(&self) -> String {
         file_name(&self.0)
     }
 
     pub fn width(&self) -> Option<PcieWidth> {
-        // Virtual functions read 0 or 255.
-        let lanes =
-            |file| read(self.0.join(file)).parse().ok().filter(|lanes| (1..=32).contains(lanes));
+        let lanes = |file| lanes(&read(self.0.join(file)));
         Some(PcieWidth {
             lanes: lanes("current_link_width")?,
             most_lanes: lanes("max_link_width")?,
@@ -105,13 +110,84 @@ impl Function {
     }
 }
 
+/// The backend's accelerators, and the RDMA NICs if it uses them.
+pub fn describe(backend: BackendKind) -> Vec<PciFunction> {
+    let vendors = Vendor::ALL.into_iter().filter(|vendor| vendor.backend() == backend);
+    let accelerators = vendors.flat_map(Function::accelerators).map(|it| it.describe(None));
+    let adapters = entries(rdma::ADAPTERS).into_iter().filter(|_| backend == BackendKind::Nccl);
+    let nics = adapters.filter_map(|adapter| {
+        Some(Function::behind(&adapter.join("device"))?.describe(Some(file_name(&adapter))))
+    });
+    accelerators.chain(nics).collect()
+}
+
+impl Function {
+    fn describe(&self, nic: Option<String>) -> PciFunction {
+        let is_bridge = |folder: &&Path| normalize(&file_name(folder)).is_some();
+        let bridges: Vec<&Path> = self.0.ancestors().skip(1).take_while(is_bridge).collect();
+        let trained = |what: &str, parse: fn(&str) -> Option<u32>| {
+            let of =
+                |folder: &Path, which| parse(&read(folder.join(format!("{which}_link_{what}"))));
+            let (own, slot) = (of(&self.0, "max")?, bridges.first().and_then(|it| of(it, "max")));
+            Some(Trained { now: of(&self.0, "current")?, possible: own.min(slot.unwrap_or(own)) })
+        };
+        let redirects = |bridge: &&Path| {
+            let config = std::fs::read(bridge.join("config")).ok()?;
+            Some(acs_redirects(&config)?.then(|| file_name(bridge)))
+        };
+        let acs: Option<Vec<_>> = bridges.iter().map(redirects).collect();
+        PciFunction {
+            address: self.address(),
+            nic,
+            model: ["vendor", "device"].map(|file| read(self.0.join(file))).join(":"),
+            lanes: trained("width", lanes),
+            speed: trained("speed", megatransfers),
+            uplink: self.uplink().filter(|_| !bridges.is_empty()),
+            local_cpus: cpu_list(&read(self.0.join("local_cpulist"))).collect(),
+            iommu: Some(read(self.0.join("iommu_group/type"))).filter(|it| !it.is_empty()),
+            acs_bridges: acs.map(|bridges| bridges.into_iter().flatten().collect()),
+        }
+    }
+}
+
+/// Virtual functions read 0 or 255.
+fn lanes(width: &str) -> Option<u32> {
+    width.parse().ok().filter(|lanes| (1..=32).contains(lanes))
+}
+
+/// Reads `16.0 GT/s PCIe`.
+fn megatransfers(speed: &str) -> Option<u32> {
+    Some((speed.split_once(" GT/s")?.0.parse::<f64>().ok()? * 1e3) as u32)
+}
+
+/// `None` without the extended part of the configuration space, which only root can read.
+fn acs_redirects(config: &[u8]) -> Option<bool> {
+    const EXTENDED: usize = 0x100;
+    const ACS: u16 = 0x000d;
+    /// Source validation, and the redirection of requests and of completions.
+    const REDIRECTS: u16 = 0b1101;
+    let word = |at: usize| Some(u16::from_le_bytes(*config.get(at..)?.first_chunk()?));
+    let mut at = EXTENDED;
+    // The bound ends a list that loops.
+    for _ in 0..config.len() / 4 {
+        if word(at)? == ACS {
+            return Some(word(at + 6)? & REDIRECTS != 0);
+        }
+        at = usize::from(word(at + 2)? >> 4);
+        if at < EXTENDED {
+            return Some(false);
+        }
+    }
+    None
+}
+
 /// The path between two devices that have only PCIe between them.
 pub fn path_between(a: Option<&Function>, b: Option<&Function>) -> PathKind {
     a.zip(b).map_or(PathKind::Uncharted, |(a, b)| a.path_to(b))
 }
 
 /// Reads `0-3,8`.
-fn cpu_list(list: &str) -> impl Iterator<Item = usize> {
+pub fn cpu_list(list: &str) -> impl Iterator<Item = usize> {
     let range = |range: &str| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         Some(first.parse().ok()?..=last.parse::<usize>().ok()?.min(CpuSet::count() - 1))

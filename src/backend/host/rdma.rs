@@ -1,47 +1,118 @@
 //! The host's RDMA ports, and which of them NCCL would give each GPU.
 
+use std::ffi::c_void;
+use std::net::Ipv6Addr;
+use std::path::{Path, PathBuf};
+
 use itertools::Itertools;
+use nix::unistd::{AccessFlags, access};
 
 use super::pci::Function;
 use super::{entries, file_name, read};
+use crate::backend::ffi::Loaded;
 use crate::protocol::Nic;
+use crate::protocol::audit::{Gid, RdmaPort, hca_selects};
+
+pub const ADAPTERS: &str = "/sys/class/infiniband";
 
 pub struct Port {
     nic: Nic,
     function: Function,
 }
 
-/// The ports that `filter`, a value of `NCCL_IB_HCA`, lets through.
-pub fn ports(filter: &str) -> Vec<Port> {
+/// The ports of the kinds that NCCL can use, each with the folder of its adapter. Only what is
+/// quick to read is filled in.
+fn list() -> Vec<(PathBuf, RdmaPort)> {
     let mut ports = Vec::new();
-    for adapter in entries("/sys/class/infiniband") {
-        let Some(function) = Function::behind(&adapter.join("device")) else { continue };
-        let (adapter, folders) = (file_name(&adapter), entries(adapter.join("ports")));
-        for folder in &folders {
-            let number = file_name(folder);
-            let layer = read(folder.join("link_layer"));
-            if !matches!(layer.as_str(), "InfiniBand" | "Ethernet")
-                || !selects(filter, &adapter, &number)
-            {
-                continue;
-            }
-            let is_up = read(folder.join("state")).ends_with(" ACTIVE");
-            let nic = Nic {
-                name: if folders.len() == 1 {
-                    adapter.clone()
-                } else {
-                    format!("{adapter}:{number}")
-                },
-                is_up,
+    for folder in entries(ADAPTERS) {
+        let (adapter, own) = (file_name(&folder), entries(folder.join("ports")));
+        for port in &own {
+            let (number, layer) = (file_name(port), read(port.join("link_layer")));
+            // `4: ACTIVE`
+            let word = |file| read(port.join(file)).rsplit(' ').next().map(str::to_owned);
+            let state = word("state").unwrap_or_default();
+            let port = RdmaPort {
+                name: if own.len() == 1 { adapter.clone() } else { format!("{adapter}:{number}") },
+                adapter: adapter.clone(),
+                number,
+                physical_state: word("phys_state").unwrap_or_default(),
+                is_roce: layer == "Ethernet",
                 // A port that is down shows a default rate.
-                megabits_per_second: megabits(&read(folder.join("rate"))).filter(|_| is_up),
-                pcie: function.width(),
+                megabits_per_second: megabits(&read(port.join("rate")))
+                    .filter(|_| state == "ACTIVE"),
+                state,
+                ..RdmaPort::default()
             };
-            ports.push(Port { nic, function: function.clone() });
+            ports.extend((port.is_roce || layer == "InfiniBand").then(|| (folder.clone(), port)));
         }
     }
-    ports.sort_by_key(|port| port.function.address());
     ports
+}
+
+/// The ports that `filter`, a value of `NCCL_IB_HCA`, lets through.
+pub fn ports(filter: &str) -> Vec<Port> {
+    let selected =
+        list().into_iter().filter(|(_, it)| hca_selects(filter, &it.adapter, &it.number));
+    let ports = selected.filter_map(|(adapter, port)| {
+        let function = Function::behind(&adapter.join("device"))?;
+        let (is_up, pcie) = (port.is_active(), function.width());
+        let RdmaPort { name, megabits_per_second, .. } = port;
+        Some(Port { nic: Nic { name, is_up, megabits_per_second, pcie }, function })
+    });
+    ports.sorted_by_key(|port| port.function.address()).collect()
+}
+
+/// Every port in full. No device is opened.
+pub fn describe() -> Vec<RdmaPort> {
+    let in_full = |(adapter, port): (PathBuf, RdmaPort)| RdmaPort {
+        board: read(adapter.join("board_id")),
+        firmware: read(adapter.join("fw_ver")),
+        denied: denial(&adapter),
+        gids: match port.is_roce {
+            true => gids(&adapter.join("ports").join(&port.number)),
+            false => Vec::new(),
+        },
+        ..port
+    };
+    list().into_iter().map(in_full).collect()
+}
+
+fn denial(adapter: &Path) -> Option<String> {
+    let nodes = entries(adapter.join("device/infiniband_verbs"));
+    let is_own = |node: &&PathBuf| read(node.join("ibdev")) == file_name(adapter);
+    let Some(node) = nodes.iter().find(is_own).or(nodes.first()) else {
+        return Some("it has no uverbs device: the module ib_uverbs is not loaded".to_owned());
+    };
+    let file = Path::new("/dev/infiniband").join(file_name(node));
+    let error = access(&file, AccessFlags::R_OK | AccessFlags::W_OK).err()?;
+    Some(format!("{}: {}", file.display(), error.desc()))
+}
+
+fn gids(port: &Path) -> Vec<Gid> {
+    let gid = |file: PathBuf| {
+        let address: Ipv6Addr = read(&file).parse().ok()?;
+        let attribute = |name| read(port.join("gid_attrs").join(name).join(file_name(&file)));
+        // An unused entry is all zeroes, or a bare link-local prefix.
+        let is_used =
+            !address.is_unspecified() && address.segments() != [0xfe80, 0, 0, 0, 0, 0, 0, 0];
+        let index = file_name(&file).parse().ok().filter(|_| is_used)?;
+        let (is_v2, interface) = (attribute("types") == "RoCE v2", attribute("ndevs"));
+        Some(Gid { index, address: address.to_canonical(), is_v2, interface })
+    };
+    entries(port.join("gids")).into_iter().filter_map(gid).sorted_by_key(|it| it.index).collect()
+}
+
+/// libibverbs lists only the devices for which it has a provider, and opens none to do so.
+pub fn count_verbs_devices() -> Result<usize, String> {
+    type List = unsafe extern "C" fn(count: *mut i32) -> *mut *mut c_void;
+    let library = Loaded::open("libibverbs.so.1")
+        .or_else(|why| Loaded::open("libibverbs.so").or(Err(why)))?;
+    // SAFETY: that is its signature in verbs.h.
+    let list = unsafe { library.function::<List>("ibv_get_device_list") };
+    let (list, mut count) = (list.ok_or("libibverbs has no ibv_get_device_list")?, 0);
+    // SAFETY: it writes one count. The list is left for the end of this short-lived process.
+    let devices = unsafe { list(&mut count) };
+    Ok(if devices.is_null() { 0 } else { count.try_into().unwrap_or(0) })
 }
 
 /// Gives each device its nearest port, spreading them evenly over equally near ones.
@@ -70,21 +141,6 @@ pub fn assign(devices: &[Option<Function>], ports: &[Port]) -> Vec<Option<Nic>> 
     choices.iter().enumerate().map(choose).collect()
 }
 
-/// A leading `^` excludes and a leading `=` asks for whole names; an entry may end in `:port`.
-fn selects(filter: &str, adapter: &str, port: &str) -> bool {
-    let (excludes, filter) = filter.strip_prefix('^').map_or((false, filter), |rest| (true, rest));
-    let (is_exact, filter) = filter.strip_prefix('=').map_or((false, filter), |rest| (true, rest));
-    let matches = |entry: &str| {
-        let mut parts = entry.split(':');
-        let name = parts.next().unwrap_or_default();
-        let has_name = if is_exact { adapter == name } else { adapter.starts_with(name) };
-        !name.is_empty()
-            && has_name
-            && parts.next().is_none_or(|only| only.is_empty() || only == port)
-    };
-    filter.is_empty() || filter.split(',').any(matches) != excludes
-}
-
 /// Reads `400 Gb/sec (4X NDR)`.
 fn megabits(rate: &str) -> Option<u64> {
     let gigabits: f64 = rate.split_once(" Gb/sec")?.0.parse().ok()?;
@@ -94,13 +150,6 @@ fn megabits(rate: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_filter_follows_nccl() {
-        let passes = |filter| selects(filter, "mlx5_10", "1");
-        assert!(["", "mlx5_1", "=mlx5_10:1", "^=mlx5_1", "x,mlx5"].into_iter().all(passes));
-        assert!(!["=mlx5_1", "^mlx5", "mlx5_10:2", "x,"].into_iter().any(passes));
-    }
 
     #[test]
     fn rates_may_be_fractions() {

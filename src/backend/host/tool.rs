@@ -5,11 +5,16 @@ use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::file_name;
+use super::{file_name, folders_in};
 use crate::process::{Tethered, stdio};
 use crate::units::Seconds;
 
-const MOST_BYTES: usize = 1 << 20;
+/// The largest kernel log fits.
+const MOST_BYTES: usize = 64 << 20;
+
+pub fn is_installed(name: &str) -> bool {
+    folders_in("PATH").iter().any(|folder| folder.join(name).is_file())
+}
 
 /// What it printed on stdout, whatever its status: the tools fail if one device does, and still
 /// describe the others.

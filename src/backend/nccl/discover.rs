@@ -3,13 +3,14 @@
 use std::cell::LazyCell;
 use std::env;
 
+use super::conf;
 use super::cuda::Driver;
 use super::nvml::Nvml;
 use super::sys::nvml::Device;
 use crate::backend::host::pci::{self, Function};
 use crate::backend::host::users::{self, OpenDevices};
 use crate::backend::host::{self, rdma};
-use crate::protocol::{Accelerator, Fault, FaultKind, Inventory, PathKind};
+use crate::protocol::{Accelerator, Fault, FaultKind, Inventory, PathKind, Vendor};
 
 const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 
@@ -64,7 +65,10 @@ fn identify(driver: Driver, nvml: &Result<Nvml, String>, index: usize) -> Result
     let selector = listed.unwrap_or_else(|| index.to_string());
     let physical = (known.and_then(|(nvml, device)| nvml.index(device)))
         // nvidia-smi counts in order of address.
-        .or_else(|| gpus_on_bus().iter().position(|gpu| Some(gpu.address()) == pci_address))
+        .or_else(|| {
+            let on_bus = Function::accelerators(Vendor::Nvidia);
+            on_bus.iter().position(|gpu| Some(gpu.address()) == pci_address)
+        })
         .or_else(|| selector.parse().ok());
     let accelerator = Accelerator {
         index,
@@ -81,10 +85,6 @@ fn identify(driver: Driver, nvml: &Result<Nvml, String>, index: usize) -> Result
         users: Vec::new(),
     };
     Ok(Found { accelerator, function, managed })
-}
-
-fn gpus_on_bus() -> Vec<Function> {
-    Function::all("0x10de", "0x03")
 }
 
 /// Gives the reason if it cannot tell of some GPU whether it is in use.
@@ -118,24 +118,8 @@ fn device_file(pci_address: &str) -> Option<String> {
 fn assign_nics(gpus: &mut [Found]) {
     let functions: Vec<_> = gpus.iter().map(|gpu| gpu.function.clone()).collect();
     for (gpu, nic) in
-        gpus.iter_mut().zip(rdma::assign(&functions, &rdma::ports(&setting("NCCL_IB_HCA"))))
+        gpus.iter_mut().zip(rdma::assign(&functions, &rdma::ports(&conf::setting("NCCL_IB_HCA"))))
     {
         gpu.accelerator.nic = nic;
     }
-}
-
-/// As NCCL reads it: from the environment, the user's file, then the system's. Empty if unset.
-fn setting(name: &str) -> String {
-    let in_file = |file: std::path::PathBuf| {
-        let text = host::read(file);
-        text.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
-    };
-    let users_file = || {
-        let home = || Some(nix::unistd::User::from_uid(nix::unistd::getuid()).ok()??.dir);
-        env::var_os("NCCL_CONF_FILE").map(Into::into).or_else(|| Some(home()?.join(".nccl.conf")))
-    };
-    (env::var(name).ok())
-        .or_else(|| in_file(users_file()?))
-        .or_else(|| in_file("/etc/nccl.conf".into()))
-        .unwrap_or_default()
 }

@@ -2,9 +2,11 @@
 //! the calls; `Gpu` and `Comm` own what they make.
 
 mod comm;
+pub mod conf;
 mod cuda;
 mod discover;
 mod faults;
+pub mod health;
 mod library;
 mod locate;
 mod log;

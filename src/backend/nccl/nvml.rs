@@ -1,14 +1,19 @@
-//! Checked calls to NVML, which knows serial numbers, NVLinks, and who is using a GPU.
+//! Checked calls to NVML, which knows a GPU's serial number, NVLinks, health and users.
 
-use std::ffi::CString;
+use std::ffi::{CString, c_char};
 use std::path::Path;
 
-use super::sys::nvml::{Api, Capability, Device, PeerStatus, Process, Status};
+use super::sys::nvml::{
+    Api, Capability, Count, Device, ErrorKind, Fabric, FabricState, Memory, PeerStatus, Period,
+    Process, Status, Switch,
+};
 use crate::backend::ffi::{self, Loaded, call};
+use crate::protocol::audit::GpuHealth;
 
 const NAME: &str = "libnvidia-ml.so.1";
 /// Far more than a GPU can serve.
 const MOST_PROCESSES: usize = 1024;
+const MOST_NVLINKS: u32 = 36;
 
 pub struct Nvml {
     api: &'static Api,
@@ -34,27 +39,120 @@ impl Nvml {
         Ok(device)
     }
 
-    /// The number that nvidia-smi gives it.
-    pub fn index(&self, device: Device) -> Option<usize> {
+    /// In nvidia-smi's order. `None` for one that will not answer.
+    fn devices(&self) -> Vec<Option<Device>> {
         let mut count = 0;
         // SAFETY: it writes one count.
-        unsafe { call!(self, nvmlDeviceGetCount_v2(&mut count)) }.ok()?;
-        (0..count).position(|index| {
-            let mut other = Device::default();
+        unsafe { call!(self, nvmlDeviceGetCount_v2(&mut count)) }.ok();
+        let device = |index| {
+            let mut device = Device::default();
             // SAFETY: it writes one handle.
-            unsafe { call!(self, nvmlDeviceGetHandleByIndex_v2(index, &mut other)) }.is_ok()
-                && other == device
-        })
+            unsafe { call!(self, nvmlDeviceGetHandleByIndex_v2(index, &mut device)) }.ok()?;
+            Some(device)
+        };
+        (0..count).map(device).collect()
+    }
+
+    /// The number that nvidia-smi gives it.
+    pub fn index(&self, device: Device) -> Option<usize> {
+        self.devices().into_iter().position(|other| other == Some(device))
     }
 
     pub fn serial(&self, device: Device) -> Option<String> {
-        let mut text = [0_u8; 96];
         // SAFETY: the handle is NVML's, and it is told the buffer's size.
-        unsafe {
-            call!(self, nvmlDeviceGetSerial(device, text.as_mut_ptr().cast(), text.len() as u32))
+        text(|text, room| Some(unsafe { (self.api.nvmlDeviceGetSerial)(device, text, room) }))
+    }
+
+    pub fn driver_version(&self) -> Option<String> {
+        // SAFETY: it is told the buffer's size.
+        text(|text, room| Some(unsafe { self.api.nvmlSystemGetDriverVersion?(text, room) }))
+    }
+
+    pub fn cuda_version(&self) -> Option<(u32, u32)> {
+        let mut code = 0;
+        // SAFETY: it writes one int.
+        let status = unsafe { self.api.nvmlSystemGetCudaDriverVersion_v2?(&mut code) };
+        let code = u32::try_from(code).ok().filter(|_| status == Status::NVML_SUCCESS)?;
+        Some((code / 1000, code % 1000 / 10))
+    }
+
+    /// Those that the driver shows, and those of `on_bus` that it has lost.
+    pub fn gpus(&self, on_bus: &[String]) -> Vec<GpuHealth> {
+        let found: Vec<_> =
+            on_bus.iter().map(|address| (address, self.device_at(address))).collect();
+        let shown = self.devices().into_iter().enumerate().filter_map(|(index, device)| {
+            let address = found.iter().find(|(_, it)| it.as_ref().ok() == device.as_ref());
+            let address = address.map(|(address, _)| address.to_string()).unwrap_or_default();
+            Some(GpuHealth { index: Some(index), address, ..self.health(device?) })
+        });
+        let lost = found.iter().filter_map(|(address, device)| {
+            let why = device.as_ref().err().filter(|why| why.contains("GPU_IS_LOST"))?;
+            let (address, lost) = (address.to_string(), Some(why.clone()));
+            Some(GpuHealth { address, lost, ..GpuHealth::default() })
+        });
+        shown.chain(lost).collect()
+    }
+
+    fn health(&self, device: Device) -> GpuHealth {
+        let (api, mut gpu) = (self.api, GpuHealth::default());
+        let mut answered = |query: &str, status: Option<Status>| {
+            let Err(why) = self.check(query, status?) else { return Some(()) };
+            match status? {
+                Status::NVML_ERROR_GPU_IS_LOST | Status::NVML_ERROR_RESET_REQUIRED => {
+                    gpu.lost.get_or_insert(why);
+                }
+                // The model lacks it, or has no link of that number, or is split by MIG.
+                Status::NVML_ERROR_NOT_SUPPORTED
+                | Status::NVML_ERROR_INVALID_ARGUMENT
+                | Status::NVML_ERROR_NO_PERMISSION => {}
+                _ => gpu.failures.push(why),
+            }
+            None
+        };
+        macro_rules! ask {
+            ($query:ident($($argument:expr),*)) => {{
+                // SAFETY: the handle is NVML's, and each pointer is to one value of its type.
+                let status = api.$query.map(|query| unsafe { query(device, $($argument),*) });
+                answered(stringify!($query), status)
+            }};
         }
-        .ok()?;
-        Some(ffi::text_in(&text)).filter(|serial| !serial.is_empty())
+        let (mut errors, mut retiring) = (Count(0), Switch(0));
+        let (uncorrected, volatile) =
+            (ErrorKind::NVML_MEMORY_ERROR_TYPE_UNCORRECTED, Period::NVML_VOLATILE_ECC);
+        let has_ecc = ask!(nvmlDeviceGetTotalEccErrors(uncorrected, volatile, &mut errors));
+        let [mut corrected, mut remapped, mut remapping, mut failed] = [0; 4];
+        ask!(nvmlDeviceGetRemappedRows(&mut corrected, &mut remapped, &mut remapping, &mut failed));
+        ask!(nvmlDeviceGetRetiredPagesPendingStatus(&mut retiring));
+        let mut memory = Memory { total: 0, free: 0, used: 0 };
+        let has_memory = ask!(nvmlDeviceGetMemoryInfo(&mut memory));
+        let (status, state) = (Status::NVML_SUCCESS, FabricState(0));
+        let mut fabric = Fabric { clusterUuid: [0; _], status, cliqueId: 0, state };
+        ask!(nvmlDeviceGetGpuFabricInfo(&mut fabric));
+        let is_active = |link| {
+            let mut state = Switch(0);
+            ask!(nvmlDeviceGetNvLinkState(link, &mut state)).map(|()| state != Switch(0))
+        };
+        let links: Vec<bool> = (0..MOST_NVLINKS).filter_map(is_active).collect();
+        GpuHealth {
+            serial: self.serial(device),
+            vbios: text(|text, room| {
+                // SAFETY: the handle is NVML's, and it is told the buffer's size.
+                Some(unsafe { api.nvmlDeviceGetVbiosVersion?(device, text, room) })
+            }),
+            uncorrected_errors: has_ecc.map(|()| errors.0),
+            repair_is_pending: remapping != 0 || retiring != Switch(0),
+            repair_failed: failed != 0,
+            active_nvlinks: (!links.is_empty()).then(|| links.iter().filter(|&&it| it).count()),
+            free_memory: has_memory.map(|()| memory.free),
+            fabric_problem: match fabric.state {
+                FabricState::NVML_GPU_FABRIC_STATE_NOT_SUPPORTED => None,
+                FabricState::NVML_GPU_FABRIC_STATE_COMPLETED => {
+                    self.check("its registration", fabric.status).err()
+                }
+                state => Some(format!("its registration is at {}", state.describe())),
+            },
+            ..gpu
+        }
     }
 
     pub fn has_nvlink(&self, a: Device, b: Device) -> bool {
@@ -84,4 +182,11 @@ impl Nvml {
             _ => Err(format!("{call} failed with {}", status.describe())),
         }
     }
+}
+
+/// What `query` writes into a buffer of the given size.
+fn text(query: impl FnOnce(*mut c_char, u32) -> Option<Status>) -> Option<String> {
+    let mut buffer = [0_u8; 96];
+    let status = query(buffer.as_mut_ptr().cast(), buffer.len() as u32)?;
+    Some(ffi::text_in(&buffer)).filter(|text| status == Status::NVML_SUCCESS && !text.is_empty())
 }

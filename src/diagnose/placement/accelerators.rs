@@ -69,7 +69,7 @@ fn wanted(target: &Target, inventory: &Inventory) -> Vec<Option<usize>> {
     (0..ranks.unwrap_or(devices.len()).max(1)).map(|local| devices.get(local).copied()).collect()
 }
 
-fn part(device: &Accelerator) -> Part {
+pub fn part(device: &Accelerator) -> Part {
     Part {
         device: Some(device.physical),
         model: Some(device.model.clone()),

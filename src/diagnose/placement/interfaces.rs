@@ -10,7 +10,7 @@ use crate::protocol::{Facts, Interface, Vendor};
 use crate::report::{Action, Code};
 
 /// NCCL's default order: the first of these lists that selects an interface decides.
-const NCCL_DEFAULTS: [&str; 3] = ["ib", "^docker,lo,virbr", "lo"];
+pub const NCCL_DEFAULTS: [&str; 5] = ["ib", "^docker,lo,virbr", "docker", "lo", "virbr"];
 
 pub struct Choice<'a> {
     pub interface: &'a Interface,
@@ -62,30 +62,49 @@ pub fn default(
     choice.ok_or_else(|| not_found(facts, "it has no interface that is up".to_owned()))
 }
 
-/// The first interface that a `*_SOCKET_IFNAME` list selects: `^` excludes, and `=` asks for whole
-/// names rather than prefixes. The kernel's order decides, not the list's.
 fn select<'a>(facts: &'a Facts, list: &str, version: Option<IpVersion>) -> Option<Choice<'a>> {
+    // The C library lists all IPv4 addresses before any IPv6 address.
+    let versions = version.map_or(vec![IpVersion::V4, IpVersion::V6], |version| vec![version]);
+    let running = facts.interfaces.iter().filter(|it| it.carrier);
+    first_match(running, list, &versions).map(|(interface, _)| Choice { interface, hint: None })
+}
+
+pub fn first_match<'a>(
+    interfaces: impl Iterator<Item = &'a Interface> + Clone,
+    list: &str,
+    versions: &[IpVersion],
+) -> Option<(&'a Interface, IpAddr)> {
+    matches(interfaces, list, versions).first().copied()
+}
+
+/// The interfaces that a `*_SOCKET_IFNAME` list selects: `^` excludes, and `=` asks for whole names
+/// rather than prefixes. The order of `interfaces` decides, not the list's.
+pub fn matches<'a>(
+    interfaces: impl Iterator<Item = &'a Interface> + Clone,
+    list: &str,
+    versions: &[IpVersion],
+) -> Vec<(&'a Interface, IpAddr)> {
     let (excludes, list) = list.strip_prefix('^').map_or((false, list), |rest| (true, rest));
     let (exact, list) = list.strip_prefix('=').map_or((false, list), |rest| (true, rest));
     let listed = |name: &str| {
         let mut entries = list.split(',').filter(|entry| !entry.is_empty());
         entries.any(|entry| if exact { name == entry } else { name.starts_with(entry) })
     };
-    let selected = facts.interfaces.iter().filter(|it| it.carrier && listed(&it.name) != excludes);
-    // The C library lists all IPv4 addresses before any IPv6 address.
-    let versions = version.map_or(vec![IpVersion::V4, IpVersion::V6], |version| vec![version]);
-    let with =
-        |version| selected.clone().find(|it| it.addresses.iter().any(|a| version_of(a) == version));
-    versions.into_iter().find_map(with).map(|interface| Choice { interface, hint: None })
+    let selected = interfaces.filter(|it| listed(&it.name) != excludes);
+    let addresses = selected.flat_map(|it| it.addresses.iter().map(move |&address| (it, address)));
+    let with = |&version| addresses.clone().filter(move |(_, it)| version_of(it) == version);
+    versions.iter().flat_map(with).unique_by(|(interface, _)| &interface.name).collect()
+}
+
+pub fn usable_names(facts: &Facts) -> String {
+    let usable = facts.interfaces.iter().filter(|it| it.carrier && !it.addresses.is_empty());
+    format!("interfaces that are up: {}", usable.map(|it| &it.name).take(20).join(", "))
 }
 
 fn not_found(facts: &Facts, what: String) -> Refusal {
-    let usable = facts.interfaces.iter().filter(|it| it.carrier && !it.addresses.is_empty());
-    let evidence =
-        format!("interfaces that are up: {}", usable.map(|it| &it.name).take(20).join(", "));
     let fix =
         "Name one of those with --iface. Where hosts differ, set iface for each in the config.";
-    (Trouble::new(Code::IfnameNotFound, Action::Configure, what, fix), vec![evidence])
+    (Trouble::new(Code::IfnameNotFound, Action::Configure, what, fix), vec![usable_names(facts)])
 }
 
 fn version_of(address: &IpAddr) -> IpVersion {
@@ -94,13 +113,33 @@ fn version_of(address: &IpAddr) -> IpVersion {
 
 /// The version that the libraries are told to use on this host.
 pub fn version_in_environment(facts: &Facts) -> Option<IpVersion> {
-    ["NCCL_SOCKET_FAMILY", "HCCL_SOCKET_FAMILY"].iter().find_map(|name| {
-        match facts.variable(name)? {
-            "AF_INET" => Some(IpVersion::V4),
-            "AF_INET6" => Some(IpVersion::V6),
-            _ => None,
+    let names = ["NCCL_SOCKET_FAMILY", "HCCL_SOCKET_FAMILY"];
+    names.iter().find_map(|name| version_named(facts.variable(name)?))
+}
+
+pub fn version_named(family: &str) -> Option<IpVersion> {
+    match family {
+        "AF_INET" => Some(IpVersion::V4),
+        "AF_INET6" => Some(IpVersion::V6),
+        _ => None,
+    }
+}
+
+/// Why the interface can carry nothing, if it cannot.
+pub fn link_trouble(Interface { name, up, carrier, .. }: &Interface) -> Option<Trouble> {
+    let (action, what, fix) = match (up, carrier) {
+        (false, _) => (
+            Action::Configure,
+            "is switched off",
+            format!("Bring it up with `ip link set {name} up`."),
+        ),
+        (_, false) => {
+            let fix = "Check its cable, its optic and its switch port.".to_owned();
+            (Action::Drain, "has no carrier: the link is down", fix)
         }
-    })
+        _ => return None,
+    };
+    Some(Trouble::new(Code::Unreachable, action, format!("{name} {what}"), fix))
 }
 
 impl Choice<'_> {
@@ -110,37 +149,22 @@ impl Choice<'_> {
         self.hint.as_ref().or(usual).map(version_of)
     }
 
-    pub fn address(&self, version: IpVersion) -> Result<IpAddr, Refusal> {
-        let Interface { name, up, carrier, addresses, .. } = self.interface;
-        let refuse = |code, action, what: &str, fix: &str| {
-            (Trouble::new(code, action, format!("{name} {what}"), fix), Vec::new())
-        };
-        if !up {
-            let fix = format!("Bring it up with `ip link set {name} up`.");
-            return Err(refuse(Code::Unreachable, Action::Configure, "is switched off", &fix));
-        }
-        if !carrier {
-            let fix = "Check its cable, its optic and its switch port.";
-            return Err(refuse(
-                Code::Unreachable,
-                Action::Drain,
-                "has no carrier: the link is down",
-                fix,
-            ));
-        }
+    pub fn address_of(&self, version: IpVersion) -> Option<IpAddr> {
         let is_link_local =
             |address: &&IpAddr| matches!(address, IpAddr::V6(v6) if v6.is_unicast_link_local());
-        let candidates =
-            self.hint.iter().chain(addresses).filter(|address| version_of(address) == version);
-        candidates.min_by_key(is_link_local).copied().ok_or_else(|| {
-            let what =
-                format!("has no IPv{} address", if version == IpVersion::V4 { 4 } else { 6 });
-            refuse(
-                Code::IfnameNotFound,
-                Action::Configure,
-                &what,
-                "Give it one, or choose the other version with --ip.",
-            )
+        let all = self.hint.iter().chain(&self.interface.addresses);
+        all.filter(|address| version_of(address) == version).min_by_key(is_link_local).copied()
+    }
+
+    pub fn address(&self, version: IpVersion) -> Result<IpAddr, Refusal> {
+        if let Some(trouble) = link_trouble(self.interface) {
+            return Err((trouble, Vec::new()));
+        }
+        self.address_of(version).ok_or_else(|| {
+            let number = if version == IpVersion::V4 { 4 } else { 6 };
+            let what = format!("{} has no IPv{number} address", self.interface.name);
+            let fix = "Give it one, or choose the other version with --ip.";
+            (Trouble::new(Code::IfnameNotFound, Action::Configure, what, fix), Vec::new())
         })
     }
 }

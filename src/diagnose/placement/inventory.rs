@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::diagnose::Record;
-use crate::diagnose::trouble::Trouble;
+use crate::diagnose::trouble::{HostTrouble, Trouble};
 use crate::protocol::Inventory;
 use crate::report::{Action, Code, Severity};
 use crate::text::count;
@@ -16,9 +16,17 @@ fn surveyed(record: &Record) -> impl Iterator<Item = (HostId, &Inventory)> + Clo
 
 /// The odd hosts stay out, so that the library's own refusal does not show as a second fault.
 pub fn compare_libraries(record: &mut Record) {
-    let library = |(id, _): (HostId, _)| Some((id, record.hosts[id.0].survey.library.clone()?));
-    let libraries = surveyed(record).filter_map(library).collect_vec();
-    let Some(usual) = mode(libraries.iter().map(|(_, it)| &it.version)) else { return };
+    for trouble in library_troubles(record) {
+        record.hosts[trouble.host().0].left_out |= trouble.severity() == Severity::Error;
+        record.troubles.push(trouble);
+    }
+}
+
+pub fn library_troubles(record: &Record) -> Vec<HostTrouble> {
+    let mut troubles = Vec::new();
+    let library = |id: HostId| Some((id, record.hosts[id.0].survey.library.as_ref()?));
+    let libraries = (0..record.hosts.len()).map(HostId).filter_map(library).collect_vec();
+    let Some(usual) = mode(libraries.iter().map(|(_, it)| &it.version)) else { return troubles };
     let (same, odd): (Vec<_>, Vec<_>) = libraries.iter().partition(|(_, it)| it.version == *usual);
     let (name, others) = (record.backend.prefix(), count(same.len(), "other host"));
     for (id, library) in &odd {
@@ -29,10 +37,9 @@ pub fn compare_libraries(record: &mut Record) {
         if same.len() <= odd.len() {
             trouble = trouble.blameless();
         }
-        record.troubles.push(trouble.on(*id, vec![library.path.clone()]));
-        record.hosts[id.0].left_out = true;
+        troubles.push(trouble.on(*id, vec![library.path.clone()]));
     }
-    let Some(usual) = mode(same.iter().map(|(_, it)| &it.path)) else { return };
+    let Some(usual) = mode(same.iter().map(|(_, it)| &it.path)) else { return troubles };
     for (id, library) in same.iter().filter(|(_, it)| it.path != *usual) {
         let what = format!("it loads the same version from {}, not from {usual}", library.path);
         let trouble = Trouble::new(
@@ -41,11 +48,12 @@ pub fn compare_libraries(record: &mut Record) {
             what,
             "Nothing, if both are the same build.",
         );
-        record.troubles.push(trouble.severity(Severity::Note).on(*id, Vec::new()));
+        troubles.push(trouble.severity(Severity::Note).on(*id, Vec::new()));
     }
+    troubles
 }
 
-pub fn count_devices(record: &mut Record) {
+pub fn count_troubles(record: &Record) -> Vec<HostTrouble> {
     let noun = record.backend.device_noun();
     // Where the user chose the devices, the others do not matter.
     let whole = surveyed(record)
@@ -97,6 +105,5 @@ pub fn count_devices(record: &mut Record) {
         );
         all_short.then(|| partial.severity(Severity::Warning).blameless().on(id, Vec::new()))
     };
-    let troubles = whole.filter_map(trouble).collect_vec();
-    record.troubles.extend(troubles);
+    whole.clone().filter_map(trouble).collect()
 }

@@ -3,8 +3,8 @@
 //! A host that cannot take part keeps its rank numbers, so that the others' do not shift.
 
 mod accelerators;
-mod interfaces;
-mod inventory;
+pub mod interfaces;
+pub mod inventory;
 mod tcp;
 
 use std::collections::HashMap;
@@ -15,6 +15,7 @@ use crate::cluster::Request;
 use crate::protocol::BackendKind;
 use crate::report::{Action, Code};
 use crate::units::{HostId, mode};
+pub use accelerators::part as accelerator_part;
 pub use tcp::seat as interface_seat;
 
 /// If any host has accelerators, `tcp` is never chosen: it would pass a host whose driver is dead.
@@ -49,7 +50,7 @@ pub fn place(record: &mut Record, request: &Request) {
         BackendKind::Tcp => tcp::place(record, request),
         BackendKind::Nccl | BackendKind::Hccl => {
             inventory::compare_libraries(record);
-            inventory::count_devices(record);
+            record.troubles.extend(inventory::count_troubles(record));
             accelerators::place(record, request);
         }
     }

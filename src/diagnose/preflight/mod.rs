@@ -1,14 +1,193 @@
+//! Judges what preflight gathered. To add a check, write a function and list it in `CHECKS`.
+
+mod choices;
+mod cluster;
+mod counters;
+mod devices;
+mod drift;
+mod hca;
+mod identity;
+mod limits;
+mod networks;
+mod nvidia;
+mod pcie;
+mod ports;
+mod rdma;
+mod reach;
+mod roce;
+mod sheet;
+mod subnets;
+mod variables;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
+
+use itertools::Itertools;
+
 use super::Record;
-use crate::report::{Drift, Finding};
+use super::trouble::{HostTrouble, Trouble};
+use crate::cluster::Request;
+use crate::protocol::BackendKind::{self, Hccl, Nccl, Tcp};
+use crate::protocol::audit::{Call, Dialled, State, Unknown};
+use crate::report::{Action, CheckReport, Code, Drift, Severity, SocketChoice};
+use crate::units::HostId;
+use cluster::{Cluster, Host};
+pub use networks::{Listener, Network, chosen_networks, spare_networks};
+use sheet::Sheet;
 
-/// What preflight saw.
+/// Its name in the report, the backends that it can matter to, and what judges it.
+type Check = (&'static str, &'static [BackendKind], fn(&Cluster, &mut Sheet));
+
+const ANY: &[BackendKind] = &[Tcp, Nccl, Hccl];
+const VENDORS: &[BackendKind] = &[Nccl, Hccl];
+
+const CHECKS: &[Check] = &[
+    ("identity", ANY, identity::names),
+    ("clock", ANY, identity::clocks),
+    ("memory", ANY, limits::memory),
+    ("open-files", ANY, limits::open_files),
+    ("cpu-binding", ANY, limits::cpus),
+    ("shm", &[Nccl], limits::shm),
+    ("memlock", &[Nccl], limits::memlock),
+    ("numa", &[Nccl], limits::numa),
+    ("interface", ANY, reach::interface),
+    ("peers", ANY, reach::peers),
+    ("gloo", ANY, reach::gloo),
+    ("rails", &[Tcp, Nccl], roce::rails),
+    ("subnets", ANY, subnets::overlaps),
+    ("mtu", ANY, subnets::mtu),
+    ("nic-speed", ANY, subnets::speed),
+    ("link-errors", ANY, counters::since_boot),
+    ("master", ANY, ports::master),
+    ("hccl-ports", &[Hccl], ports::hccl),
+    ("variables", ANY, variables::agree),
+    ("nccl-conf", &[Nccl], variables::nccl_conf),
+    ("hccl-values", &[Hccl], variables::hccl_values),
+    ("rank-table", &[Hccl], variables::rank_table),
+    ("library", VENDORS, devices::library),
+    ("devices", VENDORS, devices::count),
+    ("busy-devices", VENDORS, devices::busy),
+    ("pcie", VENDORS, pcie::links),
+    ("acs", &[Nccl], pcie::acs),
+    ("iommu", &[Nccl], pcie::iommu),
+    ("vm-topology", &[Nccl], pcie::vm_topology),
+    ("rdma-ports", &[Nccl], rdma::ports),
+    ("rdma-access", &[Nccl], rdma::access),
+    ("ib-hca", &[Nccl], hca::selection),
+    ("roce-gid", &[Nccl], roce::gids),
+    ("gpudirect", &[Nccl], rdma::gpudirect),
+    ("driver", &[Nccl], nvidia::driver),
+    ("gpu-health", &[Nccl], nvidia::health),
+    ("nvlink", &[Nccl], nvidia::nvlinks),
+    ("fabric-manager", &[Nccl], nvidia::fabric_manager),
+    ("xid", &[Nccl], nvidia::xids),
+    ("drift", ANY, drift::compare),
+];
+
+/// An error with the first code says better what the survey met as the second.
+const EXPLAINS: [(Code, Code); 4] = [
+    (Code::FabricManagerBroken, Code::NoDevice),
+    (Code::DriverTooOld, Code::NoDevice),
+    (Code::GpuHardwareFault, Code::NoDevice),
+    (Code::IfnameNotFound, Code::IfnameNotFound),
+];
+
+/// What preflight saw, and what it made of that.
 #[derive(Default)]
-pub struct Audit {}
-
-pub fn findings(_record: &Record) -> Vec<Finding> {
-    Vec::new()
+pub struct Audit {
+    pub is_wanted: bool,
+    pub states: BTreeMap<HostId, State>,
+    pub listeners: BTreeMap<HostId, Listener>,
+    /// The hosts' clocks were read at unknown moments within this span.
+    pub clock_doubt: Duration,
+    pub networks: Vec<Network>,
+    pub calls: HashMap<(HostId, Call), Dialled>,
+    pub checks: Vec<CheckReport>,
+    pub sockets: Vec<SocketChoice>,
+    pub drift: Vec<Drift>,
+    /// Those on which every check ran that an ordinary user can run.
+    covered: HashSet<HostId>,
 }
 
-pub fn drift(_record: &Record) -> Vec<Drift> {
-    Vec::new()
+impl Audit {
+    /// Whether the audit was wanted, but left this host wholly or partly unchecked.
+    pub fn missed(&self, host: HostId) -> bool {
+        self.is_wanted && !self.covered.contains(&host)
+    }
+}
+
+/// Adds the findings and the tables to the record. Gives the hosts that an error blames.
+pub fn judge(record: &mut Record, request: &Request) -> Vec<HostId> {
+    let cluster = Cluster::of(record, request);
+    let mut covered: HashSet<HostId> = cluster.hosts.iter().map(|host| host.id).collect();
+    let (mut checks, mut drift, mut troubles) = (Vec::new(), Vec::new(), Vec::new());
+    let mut gaps: BTreeMap<(HostId, String), Vec<&str>> = BTreeMap::new();
+    for (name, _, check) in CHECKS.iter().filter(|check| check.1.contains(&record.backend)) {
+        let mut sheet = Sheet::default();
+        check(&cluster, &mut sheet);
+        checks.push(sheet.report(name, &cluster));
+        for (host, unknown) in sheet.unknown {
+            if !matches!(unknown, Unknown::OutOfReach(_)) {
+                covered.remove(&host);
+            }
+            if let Unknown::Failed(why) = unknown {
+                gaps.entry((host, why)).or_default().push(name);
+            }
+        }
+        drift.extend(sheet.drift);
+        troubles.extend(sheet.troubles);
+    }
+    troubles.extend(gaps.into_iter().map(|((host, why), names)| {
+        let what = format!("could not check {}: {why}", names.join(", "));
+        let fix = "Try that by hand on {host}. A tool or driver that hangs is a sign of sick hardware; if it is only slow, raise --timeout.";
+        let trouble = Trouble::new(Code::NotTested, Action::Inspect, what, fix);
+        trouble.severity(Severity::Warning).on(host, Vec::new())
+    }));
+    let sockets = networks::report(&cluster);
+
+    record.troubles = merge(std::mem::take(&mut record.troubles), troubles);
+    let audit = &mut record.audit;
+    (audit.checks, audit.drift, audit.sockets, audit.covered) = (checks, drift, sockets, covered);
+    record.troubles.iter().filter_map(HostTrouble::culprit).sorted().dedup().collect()
+}
+
+/// One cause is one finding: a symptom becomes evidence for what explains it.
+fn merge(mut symptoms: Vec<HostTrouble>, audited: Vec<HostTrouble>) -> Vec<HostTrouble> {
+    let mut causes: BTreeMap<HostId, Vec<HostTrouble>> = BTreeMap::new();
+    for trouble in audited.into_iter().sorted_by_key(HostTrouble::severity) {
+        let own = causes.entry(trouble.host()).or_default();
+        match own.iter_mut().find(|cause| cause.repeats(&trouble)) {
+            Some(cause) => cause.absorb(&trouble),
+            None if trouble.code() == Code::NoDevice => symptoms.push(trouble),
+            None => own.push(trouble),
+        }
+    }
+    symptoms.retain(|symptom| {
+        let cause = causes.entry(symptom.host()).or_default().iter_mut().find(|cause| {
+            cause.culprit().is_some() && EXPLAINS.contains(&(cause.code(), symptom.code()))
+        });
+        cause.map(|cause| cause.absorb(symptom)).is_none()
+    });
+    symptoms.into_iter().chain(causes.into_values().flatten()).collect()
+}
+
+fn error(code: Code, what: impl ToString, fix: impl ToString) -> Trouble {
+    Trouble::new(code, Action::Configure, what, fix)
+}
+
+fn warning(code: Code, what: impl ToString, fix: impl ToString) -> Trouble {
+    error(code, what, fix).severity(Severity::Warning)
+}
+
+fn note(code: Code, what: impl ToString, fix: impl ToString) -> Trouble {
+    error(code, what, fix).severity(Severity::Note)
+}
+
+/// `64 KiB`, `1.5 GiB`.
+fn size(bytes: u64) -> String {
+    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+    let (shift, unit) =
+        units.into_iter().find(|(shift, _)| bytes >> shift > 0).unwrap_or((0, "bytes"));
+    let number = format!("{:.1}", bytes as f64 / (1_u64 << shift) as f64);
+    format!("{} {unit}", number.trim_end_matches(".0"))
 }
