@@ -6,12 +6,27 @@
 
 using namespace dbl;
 
+#ifndef VENDOR_HEADERS
+using nvmlMemoryErrorType_t = int;
+using nvmlEccCounterType_t = int;
+struct nvmlMemory_t {
+    unsigned long long total, free, used;
+};
+struct nvmlGpuFabricInfo_t {
+    unsigned char clusterUuid[16];
+    nvmlReturn_t status;
+    unsigned cliqueId;
+    unsigned char state;
+};
+#endif
+
 namespace {
 
 constexpr int kUninitialized = 1, kInvalidArgument = 2, kNotSupported = 3, kNotFound = 6, kInsufficientSize = 7,
               kDriverNotLoaded = 9, kVersionMismatch = 18;
 constexpr int kCudaDriverMismatch = 803, kCudaFabricNotReady = 802;
 constexpr int kNvLinkCapability = 2, kP2pOk = 0, kP2pTopologyNotSupported = 3, kP2pNotSupported = 5;
+constexpr int kUncorrected = 1, kFabricInProgress = 2, kFabricCompleted = 3;
 constexpr unsigned kNvLinks = 18;
 
 std::atomic<int> users;
@@ -112,6 +127,46 @@ nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char* bus_id, nvmlDevice_t* 
 nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t handle, char* serial, unsigned size) {
     return on_device(__func__, handle, [&](int device) {
         require(unsigned(snprintf(serial, size, "1650%09u", host().serial(device))) < size, kInsufficientSize);
+    });
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned size) {
+    return after_init(__func__, -1, [&] { snprintf(version, size, "%s", host().text("driver", "580.65.06").c_str()); });
+}
+
+nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int* version) {
+    return any_time(__func__, -1, [&] { *version = host().number("cuda_driver", 13000); });
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t handle, nvmlMemory_t* memory) {
+    return on_device(__func__, handle, [&](int device) {
+        size_t used = host().entry("busy", device) ? host().memory() / 10 * 9 : 0;
+        *memory = {host().memory(), host().memory() - used, used};
+    });
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t handle, nvmlMemoryErrorType_t kind, nvmlEccCounterType_t,
+                                         unsigned long long* count) {
+    // Every GPU has corrected a few errors.
+    return on_device(__func__, handle,
+                     [&](int device) { *count = kind == kUncorrected ? host().entry_number("ecc", device, 0) : 7; });
+}
+
+nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t handle, unsigned* corrected, unsigned* uncorrected,
+                                       unsigned* is_pending, unsigned* has_failed) {
+    return on_device(__func__, handle, [&](int device) {
+        auto state = host().entry("remap", device);
+        *corrected = 1, *uncorrected = state.has_value();
+        *is_pending = state == "pending", *has_failed = state == "failed";
+    });
+}
+
+nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t handle, nvmlGpuFabricInfo_t* fabric) {
+    return on_device(__func__, handle, [&](int) {
+        require(host().model == Model::H100, kNotSupported);
+        bool is_ready = host().number("init_error", 0) != kCudaFabricNotReady;
+        *fabric = {};
+        fabric->state = host().number("fabric", is_ready ? kFabricCompleted : kFabricInProgress);
     });
 }
 
