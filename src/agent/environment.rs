@@ -174,7 +174,7 @@ fn relevant(name: &str) -> bool {
 
 /// A value is shown if the user typed it for this run or it bears on the libraries, and neither
 /// its name nor its form suggests a secret.
-fn shown(name: &str, value: &str, source: Source) -> Option<String> {
+pub fn shown(name: &str, value: &str, source: Source) -> Option<String> {
     let wanted = relevant(name) || matches!(source, Source::Config | Source::Flag);
     // An InfiniBand partition key is no secret.
     let name = name.to_ascii_uppercase().replace("IB_PKEY", "");

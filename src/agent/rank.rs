@@ -9,9 +9,8 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 use std::time::Instant;
 
-use super::audit::Auditor;
 use super::bench::Bench;
-use super::{checks, mailbox, npus};
+use super::{audit, checks, mailbox, npus};
 use crate::backend::{self, Backend, Communicator, Device};
 use crate::protocol::{
     self, Answer, Fault, FromRank, Meeting, Membership, Reader, SCRATCH_VARIABLE, Step, ToRank,
@@ -60,7 +59,6 @@ type Joined = (Box<dyn Communicator>, Membership);
 
 #[derive(Default)]
 struct RankState {
-    auditor: Auditor,
     bench: Bench,
     joined: HashMap<usize, Option<Joined>>,
     device: Option<Box<dyn Device>>,
@@ -122,7 +120,7 @@ impl RankState {
                     .map(Answer::Bench);
             }
             Step::Npus(order) => return npus::obey(order).map(Answer::Npus),
-            Step::Audit(order) => return self.auditor.obey(order).map(Box::new).map(Answer::Audit),
+            Step::Audit(order) => return audit::obey(order).map(Box::new).map(Answer::Audit),
             Step::Destroy => joined.take().map_or(Ok(()), |(joined, _)| joined.destroy())?,
         }
         Ok(Answer::Done)

@@ -58,6 +58,16 @@ impl Deadlines {
         self.scaled(1, Duration::from_secs(3))
     }
 
+    /// For one outside command or one read of an audit. All of them fit in one phase.
+    pub fn reading(self) -> Duration {
+        self.phase(1).mul_f64(0.6).min(self.timeout.unwrap_or(Duration::from_secs(20)))
+    }
+
+    /// For each of the three steps of an audit's call. It outlasts one lost connection attempt.
+    pub fn call(self) -> Duration {
+        Duration::from_secs(2).max(self.timeout.unwrap_or_default() / 10).min(self.phase(1) / 4)
+    }
+
     /// A screen outlasts one resend of a packet, and any other probe three.
     pub fn link_patience(self, probe: Probe) -> Duration {
         self.patience(2, Duration::from_millis(if probe == Probe::Screen { 400 } else { 1500 }))

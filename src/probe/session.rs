@@ -63,15 +63,17 @@ impl<'a> Session<'a> {
     }
 
     pub fn test(&mut self, test: &Test) -> Result<(), Halt> {
-        let mut ready = self.connect();
-        diagnose::choose_backend(&mut self.record, self.request);
-        self.backend = self.record.backend;
-        if self.backend != BackendKind::Tcp {
-            variables::settle(&mut self.record, self.request, matches!(test, Test::Links(_)));
-            ready = ready.and_then(|()| self.survey());
-            // Those processes opened no device, and their numbers were not ranks'.
-            (self.dying, self.free_at) = Default::default();
-        }
+        let ready = self.prepare(matches!(test, Test::Links(_)));
+        self.test_prepared(ready, test)
+    }
+
+    /// Processes that only described their hosts opened no device, and their numbers were not ranks'.
+    pub(super) fn forget_surveyors(&mut self) {
+        (self.dying, self.free_at) = Default::default();
+    }
+
+    /// The ranks are placed even if the run is not `ready`, so that the report can list them.
+    pub fn test_prepared(&mut self, ready: Result<(), Halt>, test: &Test) -> Result<(), Halt> {
         diagnose::place(&mut self.record, self.request);
         ready?;
         self.try_ranks(test)?;

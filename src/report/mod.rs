@@ -1,5 +1,6 @@
 //! The report that every test yields, and its renderers.
 
+mod checks;
 mod drift;
 mod finding;
 pub mod json;
@@ -14,6 +15,7 @@ use std::time::SystemTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use checks::*;
 pub use drift::*;
 pub use finding::*;
 pub use results::*;
@@ -51,6 +53,10 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep: Option<Sweep>,
     pub drift: Vec<Drift>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckReport>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sockets: Vec<SocketChoice>,
 }
 
 impl Report {
@@ -81,6 +87,8 @@ impl Report {
             results: Vec::new(),
             sweep: None,
             drift: Vec::new(),
+            checks: Vec::new(),
+            sockets: Vec::new(),
         }
     }
 }

@@ -19,6 +19,7 @@ macro_rules! spell {
 spell!(
     c_void = "void",
     c_char = "char",
+    u8 = "uint8_t",
     i32 = "int32_t",
     u32 = "uint32_t",
     u64 = "uint64_t",

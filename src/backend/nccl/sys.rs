@@ -127,6 +127,15 @@ pub mod nvml {
                 NVML_SUCCESS = 0, NVML_ERROR_NOT_SUPPORTED = 3, NVML_ERROR_NO_PERMISSION = 4,
                 NVML_ERROR_INSUFFICIENT_SIZE = 7, NVML_ERROR_DRIVER_NOT_LOADED = 9,
                 NVML_ERROR_GPU_IS_LOST = 15, NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18,
+                NVML_ERROR_INVALID_ARGUMENT = 2, NVML_ERROR_RESET_REQUIRED = 16,
+            }
+            ErrorKind(i32) = "nvmlMemoryErrorType_t" { NVML_MEMORY_ERROR_TYPE_UNCORRECTED = 1 }
+            Period(i32) = "nvmlEccCounterType_t" { NVML_VOLATILE_ECC = 0 }
+            Switch(i32) = "nvmlEnableState_t" {}
+            Count(u64) = "unsigned long long" {}
+            FabricState(u8) = "nvmlGpuFabricState_t" {
+                NVML_GPU_FABRIC_STATE_NOT_SUPPORTED = 0, NVML_GPU_FABRIC_STATE_NOT_STARTED = 1,
+                NVML_GPU_FABRIC_STATE_IN_PROGRESS = 2, NVML_GPU_FABRIC_STATE_COMPLETED = 3,
             }
             Capability(i32) = "nvmlGpuP2PCapsIndex_t" { NVML_P2P_CAPS_INDEX_NVLINK = 2 }
             PeerStatus(i32) = "nvmlGpuP2PStatus_t" { NVML_P2P_STATUS_OK = 0 }
@@ -135,6 +144,10 @@ pub mod nvml {
         structs {
             Process == "nvmlProcessInfo_t" {
                 pid: u32, usedGpuMemory: u64, gpuInstanceId: u32, computeInstanceId: u32,
+            }
+            Memory == "nvmlMemory_t" { total: u64, free: u64, used: u64 }
+            Fabric == "nvmlGpuFabricInfo_t" {
+                clusterUuid: [u8; 16], status: Status, cliqueId: u32, state: FabricState,
             }
         }
         required {
@@ -149,6 +162,17 @@ pub mod nvml {
         optional {
             fn nvmlDeviceGetComputeRunningProcesses_v3(device: Device, count: *mut u32,
                 processes: *mut Process) -> Status;
+            fn nvmlSystemGetDriverVersion(version: *mut c_char, room: u32) -> Status;
+            fn nvmlSystemGetCudaDriverVersion_v2(version: *mut i32) -> Status;
+            fn nvmlDeviceGetVbiosVersion(device: Device, version: *mut c_char, room: u32) -> Status;
+            fn nvmlDeviceGetMemoryInfo(device: Device, memory: *mut Memory) -> Status;
+            fn nvmlDeviceGetTotalEccErrors(device: Device, kind: ErrorKind, period: Period,
+                count: *mut Count) -> Status;
+            fn nvmlDeviceGetRemappedRows(device: Device, corrected: *mut u32, uncorrected: *mut u32,
+                is_pending: *mut u32, has_failed: *mut u32) -> Status;
+            fn nvmlDeviceGetRetiredPagesPendingStatus(device: Device, state: *mut Switch) -> Status;
+            fn nvmlDeviceGetNvLinkState(device: Device, link: u32, state: *mut Switch) -> Status;
+            fn nvmlDeviceGetGpuFabricInfo(device: Device, fabric: *mut Fabric) -> Status;
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The report for people: verdict first, then findings, then the figures.
 
+mod checks;
 mod drift;
 mod heat_map;
 mod links;
@@ -33,6 +34,7 @@ pub fn render(report: &Report, mut page: Page, all: bool) -> String {
     }
     links::render(report, &mut page, all);
     results::render(report, &mut page, all);
+    checks::render(report, &mut page);
     drift::render(report, &mut page, all);
     environment(report, &mut page);
     if report.hosts.len() > 1 {
