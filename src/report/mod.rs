@@ -2,6 +2,7 @@
 
 mod comparison;
 pub mod csv;
+mod checks;
 mod drift;
 mod finding;
 mod grid;
@@ -22,6 +23,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use comparison::*;
+pub use checks::*;
 pub use drift::*;
 pub use finding::*;
 pub use results::*;
@@ -69,6 +71,10 @@ pub struct Report {
     /// The lines that a command printed, if they quote files that the report does not hold.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub table: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckReport>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sockets: Vec<SocketChoice>,
 }
 
 impl Report {
@@ -102,6 +108,8 @@ impl Report {
             streams: None,
             baseline: None,
             table: Vec::new(),
+            checks: Vec::new(),
+            sockets: Vec::new(),
         }
     }
 

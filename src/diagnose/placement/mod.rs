@@ -4,7 +4,7 @@
 
 mod accelerators;
 pub mod interfaces;
-mod inventory;
+pub mod inventory;
 pub mod program;
 mod tcp;
 
@@ -16,6 +16,7 @@ use crate::cluster::Request;
 use crate::protocol::BackendKind;
 use crate::report::{Action, Code};
 use crate::units::{HostId, mode};
+pub use accelerators::part as accelerator_part;
 pub use tcp::seat as interface_seat;
 
 /// If any host has accelerators, `tcp` is never chosen: it would pass a host whose driver is dead.
@@ -50,7 +51,7 @@ pub fn place(record: &mut Record, request: &Request) {
         BackendKind::Tcp => tcp::place(record, request),
         BackendKind::Nccl | BackendKind::Hccl => {
             inventory::compare_libraries(record);
-            inventory::count_devices(record);
+            record.troubles.extend(inventory::count_troubles(record));
             accelerators::place(record, request);
         }
     }
