@@ -6,7 +6,7 @@ mod bench;
 mod checks;
 mod counters;
 mod environment;
-pub mod facts;
+mod facts;
 mod mailbox;
 pub mod mpi;
 mod npus;

@@ -18,7 +18,7 @@ pub use config::{read_yaml, yaml_cause};
 pub use failure::{Absence, HostFailure, Reason};
 pub use host::Host;
 use host::{HostList, MAX_HOSTS, MAX_RANKS_PER_HOST, check_user, parse_port, parse_ranks};
-pub use input::{InputError, read_text, read_text_up_to};
+pub use input::{InputError, read_text_up_to};
 pub use limits::{Limits, parse_tolerance};
 pub use options::{BackendChoice, ClusterOptions, IpVersion, LauncherChoice, Words, parse_timeout};
 pub use request::{Request, Target};

@@ -40,7 +40,7 @@ pub struct Arguments {
     sweep: SweepOptions,
 
     #[command(flatten)]
-    test: TestArguments,
+    pub(super) test: TestArguments,
 }
 
 #[derive(Args)]

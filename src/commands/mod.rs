@@ -187,6 +187,9 @@ impl Command {
             Self::InitCheck { test, .. }
             | Self::RingTest { test, .. }
             | Self::MeshTest { test, .. } => Some((test, true)),
+            Self::Bench(arguments) => Some((&mut arguments.test, true)),
+            // How a launcher binds its processes is among the things to be audited.
+            Self::Preflight(arguments) => Some((&mut arguments.test, false)),
             _ => None,
         }
     }

@@ -15,7 +15,7 @@ Examples:
   commdiag preflight --hostfile hosts -x MASTER_ADDR=node01 -x MASTER_PORT=29501 --strict")]
 pub struct Arguments {
     #[command(flatten)]
-    test: TestArguments,
+    pub(super) test: TestArguments,
 }
 
 impl Arguments {

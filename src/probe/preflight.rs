@@ -23,7 +23,7 @@ impl Session<'_> {
         self.record.audit.is_wanted = true;
         self.progress.begin("auditing hosts", 1);
         let hosts = self.seat_one_per_host();
-        let gathered = self.gather(&hosts);
+        let gathered = self.describe_and_call(&hosts);
         for &host in &hosts {
             self.record.troubles.extend(survey_trouble(&self.record, Rank(host.0)));
             self.kill(Rank(host.0));
@@ -33,7 +33,7 @@ impl Session<'_> {
         gathered.map(|()| preflight::judge(&mut self.record, self.request))
     }
 
-    fn gather(&mut self, hosts: &[HostId]) -> Result<(), Halt> {
+    fn describe_and_call(&mut self, hosts: &[HostId]) -> Result<(), Halt> {
         let (backend, patience) = (self.backend, self.deadlines().reading());
         let describe = |host: &HostId| {
             let library = self.record.hosts[host.0].survey.library.as_ref();

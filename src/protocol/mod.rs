@@ -2,8 +2,8 @@
 
 pub mod audit;
 pub mod bench;
-pub mod crew;
 mod collective;
+pub mod crew;
 mod device;
 mod facts;
 mod frame;

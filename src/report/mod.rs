@@ -1,8 +1,8 @@
 //! The report that every test yields, and its renderers.
 
+mod checks;
 mod comparison;
 pub mod csv;
-mod checks;
 mod drift;
 mod finding;
 mod grid;
@@ -22,8 +22,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use comparison::*;
 pub use checks::*;
+pub use comparison::*;
 pub use drift::*;
 pub use finding::*;
 pub use results::*;

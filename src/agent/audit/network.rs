@@ -9,8 +9,8 @@ use ipnet::IpNet;
 use itertools::Itertools;
 
 use super::failed;
-use crate::agent::facts::ip_of;
 use crate::backend::host::{read, tool};
+use crate::machine::ip_of;
 use crate::protocol::audit::{NetDevice, Reading};
 
 /// `ARPHRD_INFINIBAND`.
