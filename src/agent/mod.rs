@@ -7,6 +7,7 @@ mod checks;
 mod counters;
 mod environment;
 mod facts;
+mod logs;
 mod mailbox;
 pub mod mpi;
 mod npus;
@@ -139,7 +140,9 @@ impl Agent {
                 });
             }
             ToAgent::StoreRankTable(text) => self.ranks.rank_table = Some(text),
+            ToAgent::KeepLogs => self.ranks.keeps_logs = true,
             ToAgent::ReadCounters => {
+                self.ranks.logs().iter().try_for_each(say)?;
                 // A sick NIC's driver can block the read.
                 thread::spawn(|| say(&FromAgent::Counters(counters::read())));
             }

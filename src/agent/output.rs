@@ -37,6 +37,10 @@ impl Output {
     /// The last lines of a child that has ended. Its own children may keep the pipe open.
     pub fn last_words(&self) -> Vec<String> {
         self.drained.recv_timeout(Duration::from_millis(100)).ok();
-        self.tail.lock().unwrap_or_else(PoisonError::into_inner).last(LINES_QUOTED)
+        self.last(LINES_QUOTED)
+    }
+
+    pub fn last(&self, lines: usize) -> Vec<String> {
+        self.tail.lock().unwrap_or_else(PoisonError::into_inner).last(lines)
     }
 }

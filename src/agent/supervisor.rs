@@ -13,14 +13,15 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::Event;
 use super::environment::Environment;
 use super::output::Output;
+use super::{Event, logs};
 use crate::backend::log_variables;
 use crate::process::{Tethered, stdio, this_program};
 use crate::protocol::{
     self, BackendKind, FromAgent, ProcessId, RANK_TABLE, Reader, SCRATCH_VARIABLE, ToRank,
 };
+use crate::text::Tail;
 
 /// A debugger or profiler may stop a rank for a moment.
 const STOPPED_FOR_GOOD: Duration = Duration::from_secs(1);
@@ -33,6 +34,7 @@ const SOON: Duration = Duration::from_millis(1);
 pub struct Supervisor {
     pub environment: Environment,
     pub rank_table: Option<String>,
+    pub keeps_logs: bool,
     events: Sender<Event>,
     ranks: HashMap<ProcessId, RankProcess>,
 }
@@ -44,12 +46,25 @@ struct RankProcess {
     hung_up: bool,
     stopped_since: Option<Instant>,
     /// Removed with the rank.
-    _scratch: Option<TempDir>,
+    scratch: Option<TempDir>,
+}
+
+impl RankProcess {
+    fn log(&self, process: ProcessId) -> FromAgent {
+        let scratch = self.scratch.as_ref().map(TempDir::path);
+        FromAgent::Log(process, logs::collect(&self.output.last(Tail::LINES), scratch))
+    }
 }
 
 impl Supervisor {
     pub fn new(events: Sender<Event>) -> Self {
-        Self { environment: Environment::new(), rank_table: None, events, ranks: HashMap::new() }
+        Self {
+            environment: Environment::new(),
+            rank_table: None,
+            keeps_logs: false,
+            events,
+            ranks: HashMap::new(),
+        }
     }
 
     pub fn start(
@@ -83,14 +98,8 @@ impl Supervisor {
             }
             events.send(Event::RankHungUp(process)).ok();
         })?;
-        let rank = RankProcess {
-            child,
-            socket,
-            output,
-            hung_up: false,
-            stopped_since: None,
-            _scratch: scratch,
-        };
+        let rank =
+            RankProcess { child, socket, output, hung_up: false, stopped_since: None, scratch };
         self.ranks.insert(process, rank);
         Ok(())
     }
@@ -144,7 +153,9 @@ impl Supervisor {
                     rank.socket.shutdown(Shutdown::Both).ok();
                     return true;
                 }
-                news.push(FromAgent::Ended { process, exit, output: rank.output.last_words() });
+                let output = rank.output.last_words();
+                news.extend(self.keeps_logs.then(|| rank.log(process)));
+                news.push(FromAgent::Ended { process, exit, output });
                 return false;
             }
             let since = rank.stopped_since.unwrap_or_else(Instant::now);
@@ -155,6 +166,12 @@ impl Supervisor {
             true
         });
         news
+    }
+
+    /// Those of the ranks that still run, if logs are wanted.
+    pub fn logs(&self) -> Vec<FromAgent> {
+        let ranks = self.ranks.iter().filter(|_| self.keeps_logs);
+        ranks.map(|(&process, rank)| rank.log(process)).collect()
     }
 
     /// An idle rank ends by itself when its socket closes, and so releases its device in order.

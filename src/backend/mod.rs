@@ -22,6 +22,7 @@ use crate::protocol::{
     Sampling, Sent,
 };
 pub use crate::protocol::{Collective, Element};
+pub use accelerator::log::read as read_log;
 pub use collective::{Call, Outcome};
 
 /// `library` is the file or folder that the user named, if any.

@@ -55,7 +55,7 @@ pub struct MeshOptions {
     pub cross_rail: bool,
 }
 
-#[derive(Args, Debug)]
+#[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Handshake")]
 pub struct HandshakeOptions {
     /// How the ranks find each other [default: rank-table with --rank-table on HCCL, else control]
@@ -78,6 +78,10 @@ pub struct HandshakeOptions {
     /// Also verify Reduce, ReduceScatter, AlltoAll and Send/Recv
     #[arg(long)]
     pub all_collectives: bool,
+
+    /// After a rank fails, the others try again, even if their devices must cool down first.
+    #[arg(skip)]
+    pub waits_for_devices: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]

@@ -7,6 +7,7 @@ use std::time::{Instant, SystemTime};
 use clap::Args;
 use itertools::Itertools;
 
+use super::bundle::Bundle;
 use super::good_hosts::GoodHosts;
 use super::output::OutputOptions;
 use super::report::BaselineOptions;
@@ -15,7 +16,7 @@ use crate::cluster::{
     ClusterOptions, HandshakeOptions, InputError, LinkOptions, Rendezvous, Request,
 };
 use crate::diagnose::plan::Pattern;
-use crate::diagnose::{Heading, conclude, crew};
+use crate::diagnose::{Heading, conclude, crew, triage};
 use crate::launch::crew::Crew;
 use crate::launch::{Clock, Halt, Launcher, password};
 use crate::probe::{LinkTest, Session, Test};
@@ -36,6 +37,10 @@ pub struct TestArguments {
     /// Write the hosts that passed to a host file
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     good_hosts: Option<PathBuf>,
+
+    /// Keep the report, the hosts' facts and counters, and the ranks' logs in a .tar.gz file
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    bundle: Option<PathBuf>,
 
     /// List the hosts as they were understood, and contact none
     #[arg(long, help_heading = "Output")]
@@ -73,6 +78,15 @@ impl TestArguments {
         options: &LinkOptions,
         pattern: Pattern,
     ) -> Result<Status, Error> {
+        let (request, test) = self.plan_links(options, pattern)?;
+        self.run(command, &request, |session| session.test(&Test::Links(test)))
+    }
+
+    pub(super) fn plan_links(
+        &self,
+        options: &LinkOptions,
+        pattern: Pattern,
+    ) -> Result<(Request, LinkTest), Error> {
         let request = Request::resolve(&self.cluster, options)?;
         let find = |name: &String| {
             let position =
@@ -83,7 +97,7 @@ impl TestArguments {
         };
         let suspect = options.suspect.as_ref().map(find).transpose()?;
         let test = LinkTest { pattern, suspect, duration: options.duration.unwrap_or_default() };
-        self.run(command, &request, |session| session.test(&Test::Links(test)))
+        Ok((request, test))
     }
 
     pub(super) fn run(
@@ -99,6 +113,8 @@ impl TestArguments {
         let output = self.output.prepare_for(command == "bench", &inputs)?;
         let good_hosts = self.good_hosts.as_deref();
         let good_hosts = good_hosts.map(|path| GoodHosts::prepare(path, &inputs)).transpose()?;
+        let bundle = self.bundle.as_deref();
+        let mut bundle = bundle.map(|path| Bundle::prepare(path, &inputs)).transpose()?;
         let baseline = self.baseline.read()?;
         if self.dry_run {
             return self.output.print_targets(&request.targets).map(|()| Status::Clean);
@@ -106,9 +122,14 @@ impl TestArguments {
         let (launcher, clock) = launcher(&self.cluster, request)?;
 
         let (started_at, began) = (SystemTime::now(), Instant::now());
+        let work = |session: &mut Session| match bundle {
+            Some(_) => session.keeping_logs(work),
+            None => work(session),
+        };
         let (mut record, outcome) =
             Session::run(request, launcher.with_crew(self.crew.clone()), clock, work);
         record.crew_findings.extend(self.crew.iter().flat_map(|it| crew::absence(&it.absence)));
+        bundle.iter_mut().for_each(|bundle| bundle.gather(&mut record));
         let halt = outcome.err();
         let cut_short = halt.map(|halt| match halt {
             Halt::Interrupted => "was interrupted",
@@ -120,12 +141,15 @@ impl TestArguments {
         let has_streams = report.backend == Some(BackendKind::Tcp) && !report.links.is_empty();
         report.streams = has_streams.then_some(request.streams);
         baseline.iter().for_each(|baseline| baseline.judge(&mut report));
-        let status = output.deliver(&mut report, None);
+        report.next_step = (command == "triage").then(|| triage::next_step(&report));
         // An unfinished run must not replace a good list with a short one.
-        good_hosts
-            .filter(|_| halt.is_none())
-            .map(|file| file.write(&request.targets, &report.good_hosts))
-            .transpose()?;
+        let good_hosts = good_hosts.filter(|_| halt.is_none());
+        let written = [
+            good_hosts.map(|file| file.write(&request.targets, &report.good_hosts)),
+            bundle.map(|bundle| bundle.write(&report)),
+        ];
+        let status = output.deliver(&mut report, None);
+        written.into_iter().flatten().collect::<Result<(), _>>()?;
         status.map(
             |status| if halt == Some(Halt::Interrupted) { Status::Interrupted } else { status },
         )

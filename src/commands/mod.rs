@@ -1,6 +1,7 @@
 //! The command line: arguments in, report and exit status out.
 
 mod bench;
+mod bundle;
 mod cluster_test;
 mod explain;
 mod good_hosts;
@@ -9,6 +10,7 @@ mod output;
 mod preflight;
 mod rank_table;
 mod report;
+mod triage;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -43,6 +45,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Triage(triage::Arguments),
+
     /// Start the ranks, form a communicator and move verified data; name the rank and phase that fail
     #[command(after_help = "\
 Examples:
@@ -187,6 +191,7 @@ impl Command {
             Self::InitCheck { test, .. }
             | Self::RingTest { test, .. }
             | Self::MeshTest { test, .. } => Some((test, true)),
+            Self::Triage(arguments) => Some((&mut arguments.test, true)),
             Self::Bench(arguments) => Some((&mut arguments.test, true)),
             // How a launcher binds its processes is among the things to be audited.
             Self::Preflight(arguments) => Some((&mut arguments.test, false)),
@@ -207,6 +212,7 @@ impl Command {
             Self::RankTable(arguments) => arguments.run(),
             Self::Explain(arguments) => arguments.run(),
             Self::Preflight(arguments) => arguments.run(),
+            Self::Triage(arguments) => arguments.run(),
             Self::Bench(arguments) => arguments.run(),
             Self::Report(arguments) => arguments.run(),
             Self::Agent { folder } => {

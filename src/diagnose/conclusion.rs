@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::record::{HostRecord, RankRecord};
 use super::trouble::{self, Trouble};
-use super::{Record, bench, counters, hardware, hosts, ranks};
+use super::{Record, bench, counters, hardware, hosts, ranks, triage};
 use crate::protocol::{BackendKind, Phase};
 use crate::report::{
     Action, Blame, BlameKind, Bootstrap, Code, Finding, HostReport, RankReport, Report, Severity,
@@ -117,6 +117,7 @@ fn findings(record: &Record, heading: &Heading) -> Vec<Finding> {
     findings.extend(record.crew_findings.iter().cloned());
     findings.extend(ranks::findings(record));
     findings.extend(bench::findings(record));
+    triage::merge(record, &mut findings);
     counters::add_to(&mut findings, record);
     findings.extend(gaps(record, heading));
     findings

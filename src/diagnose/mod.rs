@@ -17,12 +17,13 @@ pub mod preflight;
 mod ranks;
 mod record;
 mod topology;
+pub mod triage;
 mod trouble;
 pub mod variables;
 
 pub use conclusion::{Heading, conclude};
 pub use links::{Inquiry, LinkFault, LinkResults, Measurement, Observation, Order, Probe, Round};
 pub use placement::{choose_backend, interfaces, place, program};
-pub use ranks::{describe as describe_fault, survey_trouble};
+pub use ranks::{describe as describe_fault, fault_lines as rank_fault_lines, survey_trouble};
 pub use record::{Breakdown, RankFault, RankRecord, Record};
 pub use topology::groups;

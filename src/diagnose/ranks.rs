@@ -93,6 +93,13 @@ pub fn describe(record: &Record, rank: Rank) -> Option<String> {
     Some(explain(it.fault.as_ref()?, it.phase).said_of(&record.describe([rank])).what().to_owned())
 }
 
+/// What a rank said of its own fault, and of those of its communicators.
+pub fn fault_lines(record: &Record, rank: Rank) -> Vec<String> {
+    let shared = record.breakdowns.iter().flat_map(|breakdown| &breakdown.faults);
+    let shared = shared.filter(|(of, _)| *of == rank).map(|(_, fault)| fault.message.clone());
+    shared.chain(record.ranks[rank.0].fault.iter().flat_map(last_words)).collect()
+}
+
 fn last_words(fault: &RankFault) -> Vec<String> {
     match fault {
         RankFault::Died { output, .. } => {

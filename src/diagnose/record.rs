@@ -30,6 +30,12 @@ pub struct Record {
     pub breakdowns: Vec<Breakdown>,
     pub links: LinkResults,
     pub audit: Audit,
+    /// What the audit found, where tests follow it.
+    pub audited: Vec<Finding>,
+    /// Ranks that an earlier stage has blamed.
+    pub set_aside: BTreeSet<Rank>,
+    /// For a bundle. Those with no rank are of the processes that described a host.
+    pub logs: BTreeMap<(HostId, Option<Rank>), String>,
     pub timings: Timings,
     pub communicators: Vec<CommunicatorReport>,
     /// From the test of the addresses that the library chose for its bootstrap.
@@ -152,6 +158,9 @@ impl Record {
             breakdowns: Vec::new(),
             links: LinkResults::default(),
             audit: Audit::default(),
+            audited: Vec::new(),
+            set_aside: BTreeSet::new(),
+            logs: BTreeMap::new(),
             timings: Timings::default(),
             communicators: Vec::new(),
             bootstrap_findings: Vec::new(),
@@ -168,12 +177,22 @@ impl Record {
 
     /// Back to where the ranks had just been placed.
     pub fn forget_test(&mut self) {
-        let Self { backend, hosts, mut ranks, topology, troubles, audit, .. } =
+        let Self { backend, hosts, mut ranks, topology, troubles, audit, audited, logs, .. } =
             std::mem::replace(self, Self::new(&[]));
         for rank in topology.seats.keys() {
             ranks[rank.0] = RankRecord::new(ranks[rank.0].host, Phase::Device);
         }
-        *self = Self { backend, hosts, ranks, topology, troubles, audit, ..Self::new(&[]) };
+        *self = Self {
+            backend,
+            hosts,
+            ranks,
+            topology,
+            troubles,
+            audit,
+            audited,
+            logs,
+            ..Self::new(&[])
+        };
     }
 
     /// Whether neither the rank nor its host has failed.
@@ -182,9 +201,11 @@ impl Record {
         record.fault.is_none() && self.hosts[record.host.0].failure.is_none()
     }
 
-    /// Whether the rank is alive and has a device.
+    /// Whether the rank is alive, has a device, and is still in the run.
     pub fn is_fit(&self, rank: Rank) -> bool {
-        self.is_alive(rank) && self.topology.seats.contains_key(&rank)
+        self.is_alive(rank)
+            && self.topology.seats.contains_key(&rank)
+            && !self.set_aside.contains(&rank)
     }
 
     pub fn fit_ranks(&self) -> Vec<Rank> {

@@ -55,13 +55,7 @@ struct Sweeper<'a, 'b> {
 impl Session<'_> {
     pub(super) fn bench(&mut self, BenchTest(plan): &BenchTest) -> Result<(), Halt> {
         self.record.timings.plan = Some(plan.clone());
-        let options = HandshakeOptions {
-            rendezvous: None,
-            rendezvous_path: None,
-            root: 0,
-            groups: Vec::new(),
-            all_collectives: false,
-        };
+        let options = HandshakeOptions { waits_for_devices: true, ..HandshakeOptions::default() };
         self.form_communicators(&options, Some(plan))
     }
 

@@ -103,10 +103,10 @@ impl Session<'_> {
                 let all_collectives = options.all_collectives || attempt.has_swept;
                 left_out.extend(self.look_into(attempt.breakdowns, all_collectives)?);
             }
-            // Where the culprit is known, that news should not wait for the devices. A sweep must.
+            // Where the culprit is known, that news should not wait for the devices.
             let must_cool_down =
                 !attempt.failed.is_empty() && !self.deadlines().cool_down().is_zero();
-            if attempt.has_swept || (is_explained && must_cool_down && sweep.is_none()) {
+            if attempt.has_swept || (is_explained && must_cool_down && !options.waits_for_devices) {
                 break;
             }
         }

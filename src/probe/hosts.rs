@@ -127,10 +127,12 @@ impl Session<'_> {
         let mut asked: HashSet<HostId> =
             self.hosts().filter(|host| self.record.hosts[host.0].usable().is_some()).collect();
         asked.iter().for_each(|&host| self.fleet.send(host, &ToAgent::ReadCounters));
-        let deadline = self.fleet.now() + Deadlines::ROLL_CALL;
-        while !asked.is_empty() && self.fleet.now() < deadline {
-            if let Some(News::Settled(host)) = self.next()? {
-                asked.remove(&host);
+        let mut heard = self.fleet.now();
+        while !asked.is_empty() && self.fleet.now() < heard + Deadlines::ROLL_CALL {
+            if let Some(News::Settled(host)) = self.next()?
+                && asked.remove(&host)
+            {
+                heard = self.fleet.now();
             }
         }
         Ok(())

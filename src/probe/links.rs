@@ -30,9 +30,10 @@ impl Session<'_> {
         self.progress.begin("starting ranks", 1);
         self.start(self.record.fit_ranks())?;
         let ranks = self.record.fit_ranks();
-        let links = plan::links(&self.record.topology, &ranks, test.pattern, test.suspect);
+        let mut links = plan::links(&self.record.topology, &ranks, test.pattern, test.suspect);
         let linked: HashSet<Rank> = links.iter().map(|link| link.from).collect();
         self.record.peerless.extend(ranks.iter().filter(|rank| !linked.contains(rank)));
+        self.record.links.spare_retests(&mut links);
 
         let began = self.fleet.now();
         let outcome = loop {

@@ -13,6 +13,7 @@ pub mod program;
 mod progress;
 mod rendezvous;
 mod session;
+mod triage;
 
 use std::time::Duration;
 
@@ -27,6 +28,8 @@ pub enum Test<'a> {
     Handshake(&'a HandshakeOptions),
     Links(LinkTest),
     Bench(BenchTest),
+    /// The handshake and the ring, and then these links.
+    Triage(LinkTest),
 }
 
 pub struct LinkTest {

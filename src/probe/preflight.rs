@@ -13,14 +13,13 @@ use crate::units::{HostId, Rank};
 impl Session<'_> {
     pub fn preflight(&mut self) -> Result<(), Halt> {
         self.record.audit.is_wanted = true;
-        let audited = self.prepare(false).and_then(|()| self.audit().map(drop));
+        let audited = self.prepare(false).and_then(|()| self.audit());
         self.record.ranks.clear();
         audited
     }
 
-    /// Runs every check on hosts that are prepared. Gives those that an error blames.
-    pub fn audit(&mut self) -> Result<Vec<HostId>, Halt> {
-        self.record.audit.is_wanted = true;
+    /// Runs every check on hosts that are prepared.
+    pub(super) fn audit(&mut self) -> Result<(), Halt> {
         self.progress.begin("auditing hosts", 1);
         let hosts = self.seat_one_per_host();
         let gathered = self.describe_and_call(&hosts);

@@ -25,7 +25,13 @@ pub struct Session<'a> {
     /// Killed ranks that may still hold their device, and when each device is free again.
     dying: HashMap<ProcessId, Rank>,
     free_at: HashMap<Rank, Duration>,
+    /// If logs are wanted: the processes that have not sent theirs. One with no rank described its host.
+    unlogged: Option<HashMap<ProcessId, (HostId, Option<Rank>)>>,
+    log_bytes: usize,
 }
+
+/// Past this, only the logs of ranks that have failed are kept.
+const MOST_LOG_BYTES: usize = 256 << 20;
 
 pub(super) enum News {
     /// The host has answered what it was asked, or has failed. The record has it.
@@ -56,10 +62,22 @@ impl<'a> Session<'a> {
             processes_started: 0,
             dying: HashMap::new(),
             free_at: HashMap::new(),
+            unlogged: None,
+            log_bytes: 0,
         };
         let outcome = work(&mut session);
         session.fleet.disband();
         (session.record, outcome)
+    }
+
+    /// Does `work`, and has the record keep the ranks' logs and the hosts' last counters.
+    pub fn keeping_logs(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<(), Halt>,
+    ) -> Result<(), Halt> {
+        self.unlogged = Some(HashMap::new());
+        work(self)?;
+        self.read_counters()
     }
 
     pub fn test(&mut self, test: &Test) -> Result<(), Halt> {
@@ -86,7 +104,12 @@ impl<'a> Session<'a> {
             self.record.forget_test();
             self.try_ranks(test)?;
         }
-        if self.record.links.links.is_empty() { Ok(()) } else { self.read_counters() }
+        let is_read_later = self.unlogged.is_some();
+        if is_read_later || self.record.links.links.is_empty() {
+            Ok(())
+        } else {
+            self.read_counters()
+        }
     }
 
     fn try_ranks(&mut self, test: &Test) -> Result<(), Halt> {
@@ -94,6 +117,7 @@ impl<'a> Session<'a> {
             Test::Handshake(options) => self.check_init(options),
             Test::Links(links) => self.test_links(links),
             Test::Bench(bench) => self.bench(bench),
+            Test::Triage(links) => self.run_stages(links),
         }
     }
 
@@ -118,6 +142,7 @@ impl<'a> Session<'a> {
         match event {
             HostEvent::Up(arrival) => {
                 (host.launcher, host.connected_in) = (Some(arrival.transport), Some(arrival.took));
+                self.unlogged.iter().for_each(|_| self.fleet.send(id, &ToAgent::KeepLogs));
                 return Ok(Some(News::Connected(id)));
             }
             HostEvent::Down(failure) => drop(host.failure.get_or_insert(failure)),
@@ -125,9 +150,25 @@ impl<'a> Session<'a> {
             HostEvent::Message(FromAgent::Counters(counters)) => {
                 host.counters_after = Some(counters)
             }
+            HostEvent::Message(FromAgent::Log(process, text)) => {
+                self.keep_log(id, process, &text);
+                return Ok(None);
+            }
             HostEvent::Message(message) => return Ok(self.about_a_rank(id, message)),
         }
         Ok(Some(News::Settled(id)))
+    }
+
+    fn keep_log(&mut self, host: HostId, process: ProcessId, text: &str) {
+        let owner = self.unlogged.as_mut().and_then(|it| it.remove(&process));
+        let Some(owner) = owner.filter(|owner| owner.0 == host && !text.is_empty()) else { return };
+        self.log_bytes += text.len();
+        let has_failed = owner.1.is_some_and(|rank| !self.record.is_alive(rank));
+        let kept = match self.log_bytes <= MOST_LOG_BYTES || has_failed {
+            true => text,
+            false => "# a log is left out, as the bundle is full\n",
+        };
+        self.record.logs.entry(owner).or_default().push_str(kept);
     }
 
     fn about_a_rank(&mut self, host: HostId, message: FromAgent) -> Option<News> {
@@ -186,6 +227,10 @@ impl<'a> Session<'a> {
         self.processes_started += 1;
         self.processes.insert(rank, process);
         self.ranks.insert(process, rank);
+        if let Some(unlogged) = &mut self.unlogged {
+            let seated = self.record.topology.seats.contains_key(&rank).then_some(rank);
+            unlogged.insert(process, (self.record.ranks[rank.0].host, seated));
+        }
         let env = variables::of_rank(&self.record, self.request, rank);
         self.fleet.send(
             self.record.ranks[rank.0].host,

@@ -54,6 +54,8 @@ pub enum ToAgent {
     },
     /// Each rank that starts from now on finds this in its scratch folder.
     StoreRankTable(String),
+    /// Send each rank's log when it ends, or else before the counters.
+    KeepLogs,
     ReadCounters,
     Tell(ProcessId, ToRank),
     Kill(ProcessId),
@@ -76,6 +78,7 @@ pub enum FromAgent {
         exit: Exit,
         output: Vec<String>,
     },
+    Log(ProcessId, String),
     /// The rank has been stopped by a signal, and stays so.
     Stopped(ProcessId),
     Programs(FromPrograms),

@@ -54,6 +54,9 @@ pub struct Report {
     pub drain_hosts: Vec<String>,
     /// Those that passed, and are named in no error.
     pub good_hosts: Vec<String>,
+    /// What to do now, in a triage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_step: Option<String>,
     pub hosts: Vec<HostReport>,
     pub ranks: Vec<RankReport>,
     pub communicators: Vec<CommunicatorReport>,
@@ -98,6 +101,7 @@ impl Report {
             findings,
             drain_hosts: Vec::new(),
             good_hosts: Vec::new(),
+            next_step: None,
             hosts: Vec::new(),
             ranks: Vec::new(),
             communicators: Vec::new(),

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::protocol::SCRATCH_VARIABLE;
@@ -18,11 +19,15 @@ pub fn scratch() -> Option<PathBuf> {
 
 /// The text from byte `start` on. A log that is missing is empty.
 pub fn read_from(file: &Path, start: u64) -> String {
+    read(file, start..start + MOST_BYTES)
+}
+
+pub fn read(file: &Path, Range { start, end }: Range<u64>) -> String {
     let mut bytes = Vec::new();
     if let Ok(mut file) = File::open(file)
         && file.seek(SeekFrom::Start(start)).is_ok()
     {
-        file.take(MOST_BYTES).read_to_end(&mut bytes).ok();
+        file.take(end - start).read_to_end(&mut bytes).ok();
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }

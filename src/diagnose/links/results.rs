@@ -20,6 +20,8 @@ pub struct LinkResults {
     pub links: Vec<LinkReport>,
     positions: HashMap<Link, usize>,
     findings: Vec<Sighting>,
+    /// Those of earlier stages, whose passes were over other links.
+    closed: Vec<Finding>,
     hiccups: Vec<Hiccup>,
     passes: usize,
     cross_rail_worked: bool,
@@ -98,16 +100,39 @@ impl LinkResults {
             match self.positions.get(&link).map(|&position| &mut self.links[position]) {
                 Some(known)
                     if report.status == Status::Untested && known.status != Status::Untested => {}
-                Some(known) if report.status < known.status || known.status == Status::Untested => {
-                    *known = report
+                Some(known) => {
+                    let extra = known.extra && report.extra;
+                    let is_worse = report.status < known.status || known.status == Status::Untested;
+                    // A link that was only tried on the side may not have been timed or judged.
+                    if is_worse || (known.extra != extra && report.status == known.status) {
+                        *known = report;
+                    }
+                    known.extra = extra;
                 }
-                Some(_) => {}
                 None => {
                     self.positions.insert(link, self.links.len());
                     self.links.push(report);
                 }
             }
         }
+    }
+
+    /// Keeps what was found so far, and counts passes afresh.
+    pub fn close_stage(&mut self, record: &Record) {
+        self.closed = self.findings(record);
+        (self.findings, self.hiccups, self.passes) = Default::default();
+        self.init_failed_across_hosts = false;
+    }
+
+    /// Takes the links that have failed already out of a plan, and counts them as part of it.
+    pub fn spare_retests(&mut self, plan: &mut Vec<Link>) {
+        plan.retain(|link| match self.positions.get(link).map(|&at| &mut self.links[at]) {
+            Some(LinkReport { status: Status::Failed | Status::Slow, extra, .. }) => {
+                *extra = false;
+                false
+            }
+            _ => true,
+        });
     }
 
     pub fn findings(&self, record: &Record) -> Vec<Finding> {
@@ -132,7 +157,10 @@ impl LinkResults {
             [it.link.from, it.link.to].iter().all(|&rank| !accused.contains(record.host_of(rank)))
         };
         let flaps = flaps::findings(record, self.hiccups.iter().filter(is_new).collect());
-        self.findings.iter().map(over_time).chain(flaps).collect()
+        let found = self.findings.iter().map(over_time).chain(flaps).collect_vec();
+        // A later stage's warnings and notes cover more links.
+        let closed = self.closed.iter().filter(|old| !found.iter().any(|it| it.is_same_as(old)));
+        closed.cloned().chain(found.iter().cloned()).collect()
     }
 }
 

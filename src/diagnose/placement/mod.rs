@@ -51,7 +51,10 @@ pub fn place(record: &mut Record, request: &Request) {
         BackendKind::Tcp => tcp::place(record, request),
         BackendKind::Nccl | BackendKind::Hccl => {
             inventory::compare_libraries(record);
-            record.troubles.extend(inventory::count_troubles(record));
+            // An audit has counted them, and may know why some are missing.
+            if !record.audit.is_wanted {
+                record.troubles.extend(inventory::count_troubles(record));
+            }
             accelerators::place(record, request);
         }
     }

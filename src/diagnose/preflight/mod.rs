@@ -116,8 +116,8 @@ impl Audit {
     }
 }
 
-/// Adds the findings and the tables to the record. Gives the hosts that an error blames.
-pub fn judge(record: &mut Record, request: &Request) -> Vec<HostId> {
+/// Adds the findings and the tables to the record.
+pub fn judge(record: &mut Record, request: &Request) {
     let cluster = Cluster::of(record, request);
     let mut covered: HashSet<HostId> = cluster.hosts.iter().map(|host| host.id).collect();
     let (mut checks, mut drift, mut troubles) = (Vec::new(), Vec::new(), Vec::new());
@@ -148,7 +148,6 @@ pub fn judge(record: &mut Record, request: &Request) -> Vec<HostId> {
     record.troubles = merge(std::mem::take(&mut record.troubles), troubles);
     let audit = &mut record.audit;
     (audit.checks, audit.drift, audit.sockets, audit.covered) = (checks, drift, sockets, covered);
-    record.troubles.iter().filter_map(HostTrouble::culprit).sorted().dedup().collect()
 }
 
 /// One cause is one finding: a symptom becomes evidence for what explains it.

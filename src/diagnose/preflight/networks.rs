@@ -121,6 +121,15 @@ impl Network {
     }
 }
 
+impl Audit {
+    /// Caller and callee of each call that failed on the network that the backend bootstraps over.
+    pub fn failed_calls(&self) -> impl Iterator<Item = [HostId; 2]> {
+        let own = self.networks.iter().filter(|network| network.role == Role::Own);
+        let attempts = own.flat_map(|network| network.attempts(self));
+        attempts.filter(|it| !it.passed()).map(|it| [it.from, it.to])
+    }
+}
+
 fn is_link_local(address: &IpAddr) -> bool {
     matches!(address, IpAddr::V6(v6) if v6.is_unicast_link_local())
 }

@@ -51,19 +51,21 @@ pub(super) fn as_printed(report: &Report) -> String {
 }
 
 pub(super) fn host_lists(report: &Report, page: &mut Page) {
-    if report.hosts.len() > 1 {
-        page.gap();
-        for (label, hosts) in
-            [("Hosts to drain:", &report.drain_hosts), ("Good hosts:", &report.good_hosts)]
-        {
-            let list = if hosts.is_empty() {
-                "none".to_owned()
-            } else {
-                compress(hosts.iter().map(String::as_str))
-            };
-            page.line(&format!("{label:<15} {list}"));
-        }
+    if report.hosts.len() <= 1 && report.next_step.is_none() {
+        return;
     }
+    page.gap();
+    let label = |text: &str| format!("{text:<16}");
+    if report.next_step.is_some() {
+        page.line(&(label("Verdict:") + report.verdict.name()));
+    }
+    for (text, hosts) in
+        [("Hosts to drain:", &report.drain_hosts), ("Good hosts:", &report.good_hosts)]
+    {
+        let list = compress(hosts.iter().map(String::as_str));
+        page.line(&(label(text) + if hosts.is_empty() { "none" } else { &list }));
+    }
+    report.next_step.iter().for_each(|step| page.paragraph(&label("Next step:"), step));
 }
 
 /// What follows the verdict on the first line.
