@@ -95,6 +95,11 @@ fn share_a_cause(audited: &Finding, tested: &Finding) -> bool {
             | Code::GpudirectRdmaOff,
             Code::Slow,
         ) => is_same_part,
+        // It blames nobody only where no host reached any other.
+        (
+            Code::WrongSocketInterface | Code::ContainerPrivateAddress,
+            Code::Unreachable | Code::WrongSocketInterface,
+        ) if ours.hosts.is_empty() => true,
         (ours, theirs) => ours == theirs && is_same_part,
     }
 }
@@ -111,7 +116,9 @@ fn join(mut audited: Finding, tested: Finding) -> Finding {
     let new = seen.filter(|it| *it != audited.message && !audited.evidence.contains(it));
     let new = new.collect_vec();
     audited.evidence.extend(new);
-    audited.blame.ranks.extend(tested.blame.ranks);
+    if !audited.blame.hosts.is_empty() {
+        audited.blame.ranks.extend(tested.blame.ranks);
+    }
     audited
 }
 

@@ -37,8 +37,9 @@ impl Report {
                 assert!(end["rank"].is_u64() && hosts.contains(&text(&end["host"])), "{link}");
             }
             // A handshake tries pairs of accelerators without timing them.
-            let is_timed = !["init-check", "bench"].contains(&text(&report["command"]))
-                || report["backend"] == "tcp";
+            let is_of_handshake = ["init-check", "bench"].contains(&text(&report["command"]))
+                || (report["command"] == "triage" && link["extra"] == true);
+            let is_timed = !is_of_handshake || report["backend"] == "tcp";
             for figure in ["bytes_per_second", "latency_seconds"].iter().filter(|_| is_timed) {
                 assert!(link["status"] != "ok" || link[figure].as_f64() > Some(0.0), "{link}");
             }
