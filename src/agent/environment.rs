@@ -67,7 +67,10 @@ pub fn prepare(
         let Some((script, started)) = running else {
             return Ok(layer(&host, host.clone(), assignments, driver, None));
         };
-        let failure = |problem: String, output| ScriptFailure { script, problem, output };
+        let failure = |problem: String, output: Vec<String>| {
+            let output = output.iter().map(|line| without_secrets(line)).collect();
+            ScriptFailure { script, problem, output }
+        };
         let (variables, output) = match started {
             Ok(started) => started,
             Err(error) => return Err(failure(format!("cannot be read: {error}"), Vec::new())),
@@ -176,9 +179,28 @@ fn relevant(name: &str) -> bool {
 /// its name nor its form suggests a secret.
 pub fn shown(name: &str, value: &str, source: Source) -> Option<String> {
     let wanted = relevant(name) || matches!(source, Source::Config | Source::Flag);
+    (wanted && !is_secret(name, value)).then(|| excerpt(value, LONGEST_VALUE))
+}
+
+fn is_secret(name: &str, value: &str) -> bool {
     // An InfiniBand partition key is no secret.
     let name = name.to_ascii_uppercase().replace("IB_PKEY", "");
-    let secret = SECRET.iter().any(|word| name.contains(word))
-        || (value.contains("://") && value.contains('@'));
-    (wanted && !secret).then(|| excerpt(value, LONGEST_VALUE))
+    SECRET.iter().any(|word| name.contains(word)) || (value.contains("://") && value.contains('@'))
+}
+
+/// A script with `set -x` prints its assignments and commands. The line ends at the first secret.
+fn without_secrets(line: &str) -> String {
+    let mut kept = String::new();
+    for word in line.split_inclusive(' ') {
+        let name = match word.find('=') {
+            Some(at) if !word[..at].contains("://") => &word[..=at],
+            _ if word.starts_with('-') => word,
+            _ => "",
+        };
+        if is_secret(name, word) {
+            return format!("{kept}{name}(hidden)");
+        }
+        kept += word;
+    }
+    kept
 }

@@ -153,9 +153,8 @@ impl Supervisor {
                     rank.socket.shutdown(Shutdown::Both).ok();
                     return true;
                 }
-                let output = rank.output.last_words();
+                news.push(FromAgent::Ended { process, exit, output: rank.output.last_words() });
                 news.extend(self.keeps_logs.then(|| rank.log(process)));
-                news.push(FromAgent::Ended { process, exit, output });
                 return false;
             }
             let since = rank.stopped_since.unwrap_or_else(Instant::now);

@@ -22,7 +22,13 @@ pub struct Arguments {
     links: LinkOptions,
 
     /// After the ring, give each rank this many partners on other hosts; 0 stops at the ring
-    #[arg(long, value_name = "K", default_value_t = 16, help_heading = "Links")]
+    #[arg(
+        long,
+        value_name = "K",
+        default_value_t = 16,
+        conflicts_with = "suspect",
+        help_heading = "Links"
+    )]
     peers: u16,
 }
 
@@ -33,6 +39,6 @@ impl Arguments {
             peers => Pattern::Mesh { peers: Some(peers), seed: 0, cross_rail: false },
         };
         let (request, links) = self.test.plan_links(&self.links, pattern)?;
-        self.test.run("triage", &request, |session| session.triage(links))
+        self.test.run("triage", &request, |session| session.triage(links, self.test.crew.is_some()))
     }
 }

@@ -123,6 +123,15 @@ fn findings(record: &Record, heading: &Heading) -> Vec<Finding> {
     findings
 }
 
+impl Code {
+    pub(super) fn explains_slowness(self) -> bool {
+        matches!(
+            self,
+            Self::DegradedLinkSlowNode | Self::RdmaUnusableTcpFallback | Self::GpudirectRdmaOff
+        )
+    }
+}
+
 /// Whether a fault that was found by other means accounts for what the links showed.
 fn explains(record: &Record, cause: &Finding, symptom: &Finding) -> bool {
     let (theirs, ours) = (&symptom.blame, &cause.blame);
@@ -132,10 +141,7 @@ fn explains(record: &Record, cause: &Finding, symptom: &Finding) -> bool {
         _ => !theirs.ranks.is_empty() && shared.all(|it| it),
     };
     match (cause.code, symptom.code) {
-        (
-            Code::DegradedLinkSlowNode | Code::RdmaUnusableTcpFallback | Code::GpudirectRdmaOff,
-            Code::Slow,
-        ) => is_covered,
+        (cause, Code::Slow) if cause.explains_slowness() => is_covered,
         // A sick device shows both inside its host and on its rail.
         _ if cause.code == symptom.code && ours.kind == BlameKind::Device => is_covered,
         (_, Code::Unreachable)

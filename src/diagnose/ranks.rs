@@ -209,7 +209,7 @@ impl Breakdown {
         wrong.map(|(rank, _)| *rank)
     }
 
-    fn is_corrupt(&self) -> bool {
+    pub(super) fn is_corrupt(&self) -> bool {
         self.misled().next().is_some()
     }
 
@@ -230,7 +230,7 @@ impl Breakdown {
             .flatten();
         let faults = faults.take(3);
         let members = record.describe(self.members.iter().copied());
-        let recovered = self.members.iter().all(|rank| record.ranks[rank.0].phase == Phase::Done);
+        let recovered = self.recovered;
         let (code, what) = match self.is_corrupt() {
             true => {
                 (Code::CorruptData, format!("{} got wrong data", record.describe(self.misled())))

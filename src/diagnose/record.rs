@@ -5,6 +5,8 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::LinkResults;
 use super::bench::Timings;
 use super::preflight::Audit;
@@ -15,7 +17,7 @@ use crate::protocol::{
     BackendKind, Counters, Exit, Facts, Fault, FaultKind, Interface, Inventory, Library, Phase,
     ScriptFailure,
 };
-use crate::report::{CommunicatorReport, Finding, Part};
+use crate::report::{CommunicatorReport, Finding, Part, Severity};
 use crate::units::{HostId, Rank};
 
 pub struct Record {
@@ -133,6 +135,8 @@ pub struct Breakdown {
     pub faults: Vec<(Rank, Fault)>,
     /// The links were tested next, and showed the cause.
     pub explained: bool,
+    /// A later attempt passed.
+    pub recovered: bool,
 }
 
 impl Record {
@@ -170,9 +174,14 @@ impl Record {
         }
     }
 
-    pub fn met_a_held_device(&self) -> bool {
-        let mut faults = self.ranks.iter().filter_map(|rank| rank.fault.as_ref());
-        faults.any(|it| matches!(it, RankFault::Failed(Fault { kind: FaultKind::DeviceHeld, .. })))
+    pub fn met_only_held_devices(&self) -> bool {
+        let is_held = |fault: &RankFault| {
+            matches!(fault, RankFault::Failed(Fault { kind: FaultKind::DeviceHeld, .. }))
+        };
+        let faults = self.ranks.iter().filter_map(|rank| rank.fault.as_ref());
+        faults.map(is_held).all_equal_value() == Ok(true)
+            && self.breakdowns.iter().all(|breakdown| !breakdown.is_corrupt())
+            && self.links.findings(self).iter().all(|it| it.severity != Severity::Error)
     }
 
     /// Back to where the ranks had just been placed.

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::{Record, trouble};
+use super::{Record, preflight, trouble};
 use crate::catalogue::Complaint;
 use crate::cluster::hostlist::compress;
-use crate::report::{Action, BlameKind, Code, Finding, Report, Severity, Verdict};
+use crate::report::{Action, BlameKind, Code, Finding, Part, Report, Severity, Verdict};
 use crate::units::{HostId, Rank};
 
 /// Leaves out the hosts whose faults would only show again, as failures of their peers too.
@@ -49,26 +49,33 @@ pub fn close_stage(record: &mut Record) -> bool {
 }
 
 /// Adds the audit's findings to those of the tests. One cause stays one finding.
-pub fn merge(record: &Record, findings: &mut Vec<Finding>) {
-    let is_located = are_failed_calls_located(record, findings);
-    for audited in &record.audited {
-        if is_located && is_of_failed_calls(audited) {
-            continue;
-        }
-        let same = findings.extract_if(.., |tested| share_a_cause(audited, tested)).collect_vec();
-        findings.push(same.into_iter().fold(audited.clone(), join));
-    }
-}
-
-/// The audit saw calls fail, and could not say whose fault that is.
-fn is_of_failed_calls(audited: &Finding) -> bool {
-    matches!(audited.code, Code::Unreachable | Code::MtuMismatch) && audited.blame.hosts.is_empty()
+pub fn merge(record: &Record, tested: &mut Vec<Finding>) {
+    let is_located = are_failed_calls_located(record, tested);
+    let audited = record.audited.iter().filter(|it| !(is_located && preflight::is_unlocated(it)));
+    let merged = audited.sorted_by_key(|it| it.severity).map(|audited| {
+        let same = tested.extract_if(.., |tested| share_a_cause(record, audited, tested));
+        same.fold(audited.clone(), join)
+    });
+    let merged = merged.collect_vec();
+    tested.extend(merged);
 }
 
 fn are_failed_calls_located(record: &Record, tested: &[Finding]) -> bool {
-    let errors = tested.iter().chain(&record.audited).filter(|it| it.severity == Severity::Error);
-    let errors = errors.filter(|it| it.code.entry().complaint != Complaint::RunsSlowly);
-    let errors = errors.chain(tested.iter().filter(|it| it.code == Code::PacketLoss));
+    use Code::*;
+    let errors = tested.iter().chain(&record.audited).filter(|it| {
+        it.severity == Severity::Error
+            && matches!(
+                it.code,
+                Unreachable
+                    | FirewallBlocksEphemeralPorts
+                    | MtuMismatch
+                    | WrongSocketInterface
+                    | ContainerPrivateAddress
+                    | PacketLoss
+                    | CorruptData
+                    | LinkFlap
+            )
+    });
     record.audit.failed_calls().all(|ends| {
         errors.clone().any(|Finding { blame, .. }| {
             let is_named = |host: &HostId| blame.hosts.iter().any(|it| it == record.name(*host));
@@ -80,27 +87,39 @@ fn are_failed_calls_located(record: &Record, tested: &[Finding]) -> bool {
     })
 }
 
-fn share_a_cause(audited: &Finding, tested: &Finding) -> bool {
+fn share_a_cause(record: &Record, audited: &Finding, tested: &Finding) -> bool {
     let (ours, theirs) = (&audited.blame, &tested.blame);
-    let is_same_part = ours.part.device.zip(theirs.part.device).is_none_or(|(a, b)| a == b)
-        && theirs.hosts.iter().all(|host| ours.hosts.contains(host))
-        && theirs.hosts.is_empty() == ours.hosts.is_empty();
+    let is_on_our_part = |&rank: &Rank| {
+        let part = record.part(rank);
+        let nic = |part: &Part| Some(part.nic.as_ref()?.split(':').next()?.to_owned());
+        match (ours.part.device, nic(&ours.part)) {
+            (Some(device), _) => part.device.is_none_or(|theirs| theirs == device),
+            (None, Some(name)) => nic(&part).is_none_or(|theirs| theirs == name),
+            (None, None) => true,
+        }
+    };
+    let is_covered = theirs.hosts.iter().all(|host| ours.hosts.contains(host))
+        && theirs.hosts.is_empty() == ours.hosts.is_empty()
+        && (theirs.ranks.is_empty() || theirs.ranks.iter().any(is_on_our_part));
+    // What one host's test shows must not make an error of all the hosts that share a warning.
+    let has_same_hosts = is_covered && ours.hosts.iter().all(|host| theirs.hosts.contains(host));
+    let accounts_for_it = has_same_hosts || (is_covered && audited.severity <= tested.severity);
     match (audited.code, tested.code) {
         // Each says what its own stage left undone.
         (Code::NotTested, _) => false,
-        (
-            Code::DegradedLinkSlowNode
-            | Code::NvlinkFault
-            | Code::RdmaUnusableTcpFallback
-            | Code::GpudirectRdmaOff,
-            Code::Slow,
-        ) => is_same_part,
-        // It blames nobody only where no host reached any other.
+        // What all hosts have in common does not make one of them slower than the rest.
+        (cause, Code::Slow) if cause.explains_slowness() => {
+            has_same_hosts || (accounts_for_it && ours.hosts.len() < record.hosts.len())
+        }
+        // As an error, it blames nobody only where no host reached any other.
         (
             Code::WrongSocketInterface | Code::ContainerPrivateAddress,
             Code::Unreachable | Code::WrongSocketInterface,
-        ) if ours.hosts.is_empty() => true,
-        (ours, theirs) => ours == theirs && is_same_part,
+        ) if ours.hosts.is_empty() => {
+            audited.severity == Severity::Error
+                && !matches!(theirs.kind, BlameKind::Host | BlameKind::Device)
+        }
+        (cause, symptom) => cause == symptom && accounts_for_it,
     }
 }
 

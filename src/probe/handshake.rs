@@ -10,7 +10,7 @@ use super::jobs::Outcome;
 use super::rendezvous::Group;
 use crate::cluster::{HandshakeOptions, Rendezvous};
 use crate::diagnose::bench::Plan;
-use crate::diagnose::{Breakdown, groups};
+use crate::diagnose::{Breakdown, Record, groups};
 use crate::launch::Halt;
 use crate::protocol::{Answer, BackendKind, Membership, Phase, Step, ToAgent};
 use crate::report::CommunicatorReport;
@@ -39,7 +39,13 @@ struct Attempt {
 impl Group {
     pub(super) fn breakdown(&self, outcome: Outcome) -> Option<Breakdown> {
         let Outcome::Broke { phase, faults } = outcome else { return None };
-        Some(Breakdown { phase, members: self.members.clone(), faults, explained: false })
+        Some(Breakdown {
+            phase,
+            members: self.members.clone(),
+            faults,
+            explained: false,
+            recovered: false,
+        })
     }
 }
 
@@ -109,6 +115,11 @@ impl Session<'_> {
             if attempt.has_swept || (is_explained && must_cool_down && !options.waits_for_devices) {
                 break;
             }
+        }
+        let Record { breakdowns, ranks, .. } = &mut self.record;
+        for breakdown in breakdowns {
+            breakdown.recovered =
+                breakdown.members.iter().all(|it| ranks[it.0].phase == Phase::Done);
         }
         self.note_misfits();
         Ok(())

@@ -124,14 +124,18 @@ impl Session<'_> {
 
     /// Counters are only evidence, so a host that is slow to give them is not waited for.
     pub(super) fn read_counters(&mut self) -> Result<(), Halt> {
-        let mut asked: HashSet<HostId> =
-            self.hosts().filter(|host| self.record.hosts[host.0].usable().is_some()).collect();
+        let is_there = |id: &HostId| {
+            let host = &self.record.hosts[id.0];
+            matches!(host.facts, Some(Ok(_))) && host.failure.is_none()
+        };
+        let mut asked: HashSet<HostId> = self.hosts().filter(is_there).collect();
         asked.iter().for_each(|&host| self.fleet.send(host, &ToAgent::ReadCounters));
         let mut heard = self.fleet.now();
         while !asked.is_empty() && self.fleet.now() < heard + Deadlines::ROLL_CALL {
-            if let Some(News::Settled(host)) = self.next()?
-                && asked.remove(&host)
-            {
+            let logged = self.log_bytes;
+            let has_answered =
+                matches!(self.next()?, Some(News::Settled(host)) if asked.remove(&host));
+            if has_answered || self.log_bytes > logged {
                 heard = self.fleet.now();
             }
         }

@@ -117,7 +117,7 @@ impl Session<'_> {
         let outcome = self.inquire(links, Limits::NONE, Payload::Streams, false);
         envoys.iter().for_each(|&rank| self.kill(rank));
         let results: LinkResults = std::mem::replace(&mut self.record.links, real_results);
-        let findings = bootstrap::findings(&self.record, &results);
+        let mut findings = bootstrap::findings(&self.record, &results);
         (self.backend, self.record.topology) = (self.record.backend, real_topology);
 
         // A finding that blames nobody leaves no host to go on with.
@@ -128,7 +128,9 @@ impl Session<'_> {
             })
         };
         let implicated = ranks.iter().copied().filter(is_blamed).collect();
-        self.record.bootstrap_findings.extend(findings);
+        let known = &mut self.record.bootstrap_findings;
+        findings.retain(|finding| !known.iter().any(|it| it.is_same_as(finding)));
+        known.extend(findings);
         outcome.map(|()| implicated)
     }
 }

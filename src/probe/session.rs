@@ -27,7 +27,7 @@ pub struct Session<'a> {
     free_at: HashMap<Rank, Duration>,
     /// If logs are wanted: the processes that have not sent theirs. One with no rank described its host.
     unlogged: Option<HashMap<ProcessId, (HostId, Option<Rank>)>>,
-    log_bytes: usize,
+    pub(super) log_bytes: usize,
 }
 
 /// Past this, only the logs of ranks that have failed are kept.
@@ -94,16 +94,12 @@ impl<'a> Session<'a> {
     pub fn test_prepared(&mut self, ready: Result<(), Halt>, test: &Test) -> Result<(), Halt> {
         diagnose::place(&mut self.record, self.request);
         ready?;
-        self.try_ranks(test)?;
-        // An NPU is held for a while after any job is killed, our own last run included.
-        if self.record.met_a_held_device() {
-            self.progress.announce(
-                "an earlier process still holds some devices; testing again once they are free",
-            );
-            self.record.fit_ranks().into_iter().for_each(|rank| self.kill(rank));
-            self.record.forget_test();
-            self.try_ranks(test)?;
-        }
+        match test {
+            Test::Handshake(options) => self.once_devices_are_free(|it| it.check_init(options)),
+            Test::Links(links) => self.once_devices_are_free(|it| it.test_links(links)),
+            Test::Bench(bench) => self.once_devices_are_free(|it| it.bench(bench)),
+            Test::Triage(links) => self.run_stages(links),
+        }?;
         let is_read_later = self.unlogged.is_some();
         if is_read_later || self.record.links.links.is_empty() {
             Ok(())
@@ -112,13 +108,22 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn try_ranks(&mut self, test: &Test) -> Result<(), Halt> {
-        match test {
-            Test::Handshake(options) => self.check_init(options),
-            Test::Links(links) => self.test_links(links),
-            Test::Bench(bench) => self.bench(bench),
-            Test::Triage(links) => self.run_stages(links),
+    /// An NPU is held for a while after any job is killed, our own last run included. So `test`
+    /// is made again if it met one, unless that would forget a fault.
+    pub(super) fn once_devices_are_free(
+        &mut self,
+        test: impl Fn(&mut Self) -> Result<(), Halt>,
+    ) -> Result<(), Halt> {
+        test(self)?;
+        if !self.record.met_only_held_devices() {
+            return Ok(());
         }
+        self.progress.announce(
+            "an earlier process still holds some devices; testing again once they are free",
+        );
+        self.record.fit_ranks().into_iter().for_each(|rank| self.kill(rank));
+        self.record.forget_test();
+        test(self)
     }
 
     pub(super) fn deadlines(&self) -> Deadlines {

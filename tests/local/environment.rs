@@ -76,6 +76,17 @@ fn a_script_that_cannot_be_sourced_is_a_fault() {
 }
 
 #[test]
+fn the_trace_of_a_script_that_fails_keeps_its_secrets() {
+    let sandbox = Sandbox::new();
+    let script = "set -ex; export HF_TOKEN='hunter2 hunter2'; true --api-key hunter2 \
+        ; true https://u:hunter2@proxy/?a=b; false";
+    sandbox.write("env.sh", script);
+    let outcome = sandbox.run(&format!("{INIT_CHECK} --env-script env.sh")).exits(1);
+    assert!(outcome.stdout.contains("true --api-key (hidden)"), "{}", outcome.stdout);
+    assert!(!outcome.stdout.contains("hunter2"), "{}", outcome.stdout);
+}
+
+#[test]
 fn a_script_that_returns_a_failure_is_a_warning() {
     let sandbox = Sandbox::new();
     sandbox.write("env.sh", "echo no driver; false");

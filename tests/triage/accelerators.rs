@@ -48,6 +48,19 @@ fn what_the_audit_and_the_tests_both_see_of_a_gpu_is_one_finding() {
 
 #[test]
 #[ignore = "needs root and the lab"]
+fn what_every_host_shows_does_not_account_for_one_slow_host() {
+    let fleet = Fleet::of(4, H100);
+    for host in &fleet.lab.nodes {
+        let rate = if host == "node03" { "; rate.network=1" } else { "" };
+        paced(&fleet, host, &format!("narrow_pcie=0:8,1:8; rate.network=4{rate}"));
+    }
+    let report = triage(&fleet).fails();
+    assert_eq!(report["drain_hosts"], json!(["node03"]), "{report}");
+    assert_eq!(report["good_hosts"], json!(["node01", "node02", "node04"]), "{report}");
+}
+
+#[test]
+#[ignore = "needs root and the lab"]
 fn the_other_npus_go_on_after_their_cool_down() {
     let fleet = fleet_of(A2);
     clean(triage(&fleet));

@@ -101,6 +101,31 @@ fn two_hosts_that_cannot_meet_are_one_finding() {
 }
 
 #[test]
+#[ignore = "needs root and the lab"]
+fn a_host_that_is_left_with_no_peer_is_not_good() {
+    let report = with_faults(&Lab::up(2), "link-down node02");
+    assert_eq!(report["drain_hosts"], json!(["node02"]));
+    assert_eq!(report["good_hosts"], json!([]), "{report}");
+}
+
+#[test]
+#[ignore = "needs root and the lab"]
+fn what_only_the_audit_finds_stays_beside_what_the_tests_locate() {
+    let lab = Lab::up(4);
+    lab.root("node01", "echo 'export NCCL_ALGO=Ring' >/home/ops/.bashrc");
+    for host in ["node01", "node02"] {
+        lab.root(host, "ip link set data0 mtu 8000");
+    }
+    let audit = lab.run("commdiag preflight -H node[01-04] --iface data0 --format json").report();
+    let report = triage(&lab, "--format json").report();
+    let messages = report.column("findings", "message");
+    assert!(audit.column("findings", "code").contains(&"mtu-mismatch"), "{audit}");
+    for message in audit.column("findings", "message") {
+        assert!(message.contains("some of these") || messages.contains(&message), "{report}");
+    }
+}
+
+#[test]
 fn an_interrupted_triage_passes_no_host() {
     let sandbox = Sandbox::new();
     let trap = Trap::new(sandbox.path(), Action::Hold, 1, "measure");

@@ -98,13 +98,15 @@ impl LinkResults {
             let report =
                 link_report(&case, link, !wanted || is_absent || number >= inquiry.planned.len());
             match self.positions.get(&link).map(|&position| &mut self.links[position]) {
-                Some(known)
-                    if report.status == Status::Untested && known.status != Status::Untested => {}
+                // A link that passed on the side may not have been timed or judged.
+                Some(known) if known.extra && !report.extra && known.status == Status::Ok => {
+                    *known = report
+                }
                 Some(known) => {
                     let extra = known.extra && report.extra;
-                    let is_worse = report.status < known.status || known.status == Status::Untested;
-                    // A link that was only tried on the side may not have been timed or judged.
-                    if is_worse || (known.extra != extra && report.status == known.status) {
+                    let is_worse =
+                        report.status < known.status && report.status != Status::Untested;
+                    if is_worse || known.status == Status::Untested {
                         *known = report;
                     }
                     known.extra = extra;
@@ -159,7 +161,13 @@ impl LinkResults {
         let flaps = flaps::findings(record, self.hiccups.iter().filter(is_new).collect());
         let found = self.findings.iter().map(over_time).chain(flaps).collect_vec();
         // A later stage's warnings and notes cover more links.
-        let closed = self.closed.iter().filter(|old| !found.iter().any(|it| it.is_same_as(old)));
+        let is_repeated = |old: &Finding| {
+            found.iter().filter(|it| it.is_same_as(old)).any(|Finding { blame, .. }| {
+                old.severity != Severity::Error
+                    || old.blame.ranks.iter().all(|rank| blame.ranks.contains(rank))
+            })
+        };
+        let closed = self.closed.iter().filter(|old| !is_repeated(old));
         closed.cloned().chain(found.iter().cloned()).collect()
     }
 }

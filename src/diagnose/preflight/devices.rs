@@ -119,6 +119,9 @@ pub fn busy(cluster: &Cluster, sheet: &mut Sheet) {
     for host in &cluster.hosts {
         match host.survey.inventory.as_ref().map(|it| &it.use_unknown) {
             None => sheet.cannot(host, not_listed()),
+            Some(Some(why)) if cluster.request.allow_busy => {
+                sheet.cannot(host, Unknown::OutOfReach(why.clone()))
+            }
             Some(Some(why)) => sheet.cannot(host, Unknown::Failed(why.clone())),
             Some(None) => {}
         }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::{Cluster, Sheet, error, note, size, warning};
 use crate::protocol::BackendKind;
+use crate::protocol::audit::Unknown;
 use crate::report::{Action, Code, Severity};
 use crate::text::{count, number_ranges};
 
@@ -120,6 +121,10 @@ pub fn memory(cluster: &Cluster, sheet: &mut Sheet) {
 pub fn cpus(cluster: &Cluster, sheet: &mut Sheet) {
     let unbind = "Start the ranks with `mpirun --bind-to none` or `srun --cpu-bind=none`, give the container or job more CPUs, or remove the taskset from the login.";
     for (host, system) in sheet.each(cluster, |state| &state.system) {
+        if cluster.audit.is_unbound {
+            let why = "triage lifts the launcher's binding; preflight checks it";
+            sheet.cannot(host, Unknown::OutOfReach(why.to_owned()));
+        }
         // Each rank has a thread that drives the network, beside its own.
         let (allowed, needed) = (&system.cpus_allowed, 2 * host.ranks());
         let list = format!("Cpus_allowed_list is {}", number_ranges(allowed.iter().copied(), 0));

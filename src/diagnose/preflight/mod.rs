@@ -33,6 +33,7 @@ use crate::report::{Action, CheckReport, Code, Drift, Severity, SocketChoice};
 use crate::units::HostId;
 use cluster::{Cluster, Host};
 pub use networks::{Listener, Network, chosen_networks, spare_networks};
+pub use reach::is_unlocated;
 use sheet::Sheet;
 
 /// Its name in the report, the backends that it can matter to, and what judges it.
@@ -96,6 +97,8 @@ const EXPLAINS: [(Code, Code); 4] = [
 #[derive(Default)]
 pub struct Audit {
     pub is_wanted: bool,
+    /// The agents have left the CPUs that a launcher bound them to, so that ranks can be timed.
+    pub is_unbound: bool,
     pub states: BTreeMap<HostId, State>,
     pub listeners: BTreeMap<HostId, Listener>,
     /// The hosts' clocks were read at unknown moments within this span.

@@ -11,7 +11,7 @@ use super::{Cluster, Host, Sheet, error};
 use crate::diagnose::placement::interfaces::{link_trouble, usable_names};
 use crate::diagnose::trouble::Trouble;
 use crate::protocol::audit::{Dialled, Unknown};
-use crate::report::{Action, Code, Severity};
+use crate::report::{Action, Code, Finding, Severity};
 use crate::units::HostId;
 
 type Flag<'c> = (&'c Host<'c>, Trouble, Vec<String>);
@@ -284,12 +284,12 @@ impl<'c> Case<'c> {
                     )
                 }
                 _ if failed.iter().all(|it| *it.result == Dialled::OnlySmall) => {
-                    let what = "full-sized packets are lost between some of these hosts";
+                    let what = format!("full-sized packets are lost between {UNLOCATED}");
                     error(Code::MtuMismatch, what, ONE_MTU).blameless()
                 }
                 _ => {
                     let what = format!(
-                        "some of these hosts cannot reach each other where {} listens",
+                        "{UNLOCATED} cannot reach each other where {} listens",
                         self.network.library
                     );
                     let fix = "Check the firewalls and the switches between them. `commdiag mesh-test` tries every pair, and names the link or group.";
@@ -347,6 +347,13 @@ impl<'c> Case<'c> {
             "Check the VLAN of its switch port, and the address, routes and firewall of {host}.";
         some_work.then(|| error(Code::Unreachable, what, fix).action(Action::Inspect))
     }
+}
+
+const UNLOCATED: &str = "some of these hosts";
+
+/// Whether it says only that calls failed, and not whose fault that is.
+pub fn is_unlocated(finding: &Finding) -> bool {
+    finding.severity == Severity::Error && finding.message.contains(UNLOCATED)
 }
 
 /// A container that has a network of its own, rather than the many interfaces of its host.
