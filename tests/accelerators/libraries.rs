@@ -46,6 +46,7 @@ fn nccl_is_searched_for_as_a_job_would() {
         (format!("conda/{WHEEL}"), String::new()),
         (format!("venv/{WHEEL}"), format!("-x VIRTUAL_ENV={home}/venv")),
         ("scripted".to_owned(), "--env-script job.sh".to_owned()),
+        ("preloaded".to_owned(), format!("-x LD_PRELOAD={home}/preloaded/libnccl.so.2")),
         ("named".to_owned(), "--lib named".to_owned()),
     ];
     machine.sandbox.write("python/bin/python3", "");

@@ -225,7 +225,7 @@ impl Group for Comm {
     }
 
     fn transport(&self, direction: Direction, peer: Member) -> Option<Transport> {
-        log::transport(&self.logged, &log::read(), self.of.member, direction, peer)
+        log::transport(&self.logged, &log::read_from(0), self.of.member, direction, peer)
     }
 
     fn fail(&mut self, fault: Fault) -> Fault {
@@ -253,5 +253,6 @@ impl Group for Comm {
             Status::ncclInProgress => Ok(()),
             status => self.nccl.check("ncclCommDestroy", status),
         }
+        .inspect(|()| log::mark_settled())
     }
 }

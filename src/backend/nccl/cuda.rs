@@ -91,7 +91,7 @@ impl Driver {
         let kind = match status {
             Status::CUDA_SUCCESS => return Ok(()),
             // A link has two ends.
-            Status::CUDA_ERROR_NVLINK_UNCORRECTABLE => FaultKind::Reported,
+            Status::CUDA_ERROR_NVLINK_UNCORRECTABLE | CONTAINED => FaultKind::Reported,
             _ => FaultKind::Own,
         };
         let [name, words] = [self.api.cuGetErrorName, self.api.cuGetErrorString].map(|describe| {
@@ -107,6 +107,10 @@ impl Driver {
         Err(Fault::new(kind, failure(call, &code, &words)))
     }
 }
+
+/// `CUDA_ERROR_CONTAINED`, which every GPU gets that touched a bad peer's memory. It is newer than
+/// the header that the table is checked against.
+const CONTAINED: Status = Status(226);
 
 /// Its raw handles keep it on the thread that has its context.
 pub struct Gpu {

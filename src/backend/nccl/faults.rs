@@ -7,7 +7,9 @@ use crate::protocol::FaultKind::{self, Connect, NoInterface, Own, PeerLeft, Repo
 const TIMEOUT: Status = Status(8);
 
 /// In lower case. The first that matches decides.
-const PHRASES: [(FaultKind, &[&str]); 5] = [
+const PHRASES: [(FaultKind, &[&str]); 6] = [
+    // NVML's own words for a bad driver include "mismatch".
+    (Own, &["nvmlinit", "driver/library"]),
     (
         Reported,
         &[
@@ -22,6 +24,7 @@ const PHRASES: [(FaultKind, &[&str]); 5] = [
             // A peer's memory can be gone because the peer is.
             "attaching to shared memory",
             "peer access",
+            "peer gpu memory",
             "nvlink error",
         ],
     ),
@@ -48,7 +51,6 @@ const PHRASES: [(FaultKind, &[&str]); 5] = [
             "async fatal event",
             "driver version is insufficient",
             "libnvidia-ml",
-            "nvmlinit",
         ],
     ),
 ];
@@ -76,6 +78,8 @@ mod tests {
         for (code, words, expected) in [
             (1, "Cuda failure 'uncorrectable ECC error encountered'", Own),
             (1, "Cuda failure 'uncorrectable NVLink error detected'", Reported),
+            (1, "Cuda failure 'Invalid access of peer GPU memory over nvlink'", Reported),
+            (2, "nvmlInit_v2() failed: Driver/library version mismatch", Own),
             (2, "Call to ibv_reg_mr failed with error Cannot allocate memory", Own),
             (2, "Call to ibv_modify_qp failed with error Network is unreachable", Reported),
             (2, "Connect to 192.0.2.1<4000> failed : No route to host", Connect),

@@ -51,7 +51,8 @@ impl Nccl {
         // SAFETY: it takes a null communicator, and returns a buffer that is never freed.
         let last =
             self.api.ncclGetLastError.map(|last| unsafe { ffi::copy_text(last(Comm::default())) });
-        let words = (last.filter(|words| !words.is_empty()))
+        let words = (log::proxy_failure(&text).map(str::to_owned))
+            .or(last.filter(|words| !words.is_empty()))
             .or_else(|| log::last_warning(&text).map(str::to_owned))
             // SAFETY: it takes any code, and returns a static string.
             .unwrap_or_else(|| unsafe { ffi::copy_text((self.api.ncclGetErrorString)(status)) });

@@ -13,6 +13,12 @@ pub fn nccl(chosen: Option<&Path>) -> Result<Loaded, Fault> {
     if let Some(place) = chosen {
         return Loaded::chosen(NAME, place);
     }
+    let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
+    let mut preloaded = preloaded.split([':', ' ']).map(Path::new);
+    if let Some(file) = preloaded.find(|it| file_name(it).starts_with("libnccl.so") && it.is_file())
+    {
+        return Loaded::chosen(NAME, file);
+    }
     let conda = folders_in("CONDA_PREFIX");
     let mut folders = folders_in("LD_LIBRARY_PATH");
     folders

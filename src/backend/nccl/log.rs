@@ -3,6 +3,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::backend::accelerator::{Direction, log};
 use crate::protocol::{Medium, Member, Transport};
@@ -30,8 +31,15 @@ pub fn read_from(start: u64) -> String {
     file().map(|file| log::read_from(&file, start)).unwrap_or_default()
 }
 
+/// Where the last communicator ended well. What came before says nothing about a later fault.
+static SETTLED: AtomicU64 = AtomicU64::new(0);
+
+pub fn mark_settled() {
+    SETTLED.store(length(), Ordering::Relaxed);
+}
+
 pub fn read() -> String {
-    read_from(0)
+    read_from(SETTLED.load(Ordering::Relaxed))
 }
 
 /// With them come the failed tries of a connect, which NCCL warns of only when it gives up.
@@ -40,8 +48,18 @@ pub fn warnings(text: &str) -> Vec<String> {
     log::evidence(text.lines().filter(|line| line.contains(WARN)).chain(retry))
 }
 
+fn warned(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.lines().filter_map(|line| Some(line.split_once(WARN)?.1.trim()))
+}
+
 pub fn last_warning(text: &str) -> Option<&str> {
-    text.lines().rev().find_map(|line| Some(line.split_once(WARN)?.1.trim()))
+    warned(text).next_back()
+}
+
+/// Why NCCL's proxy thread failed, if it did. The last error then only says that it hung up.
+pub fn proxy_failure(text: &str) -> Option<&str> {
+    let mut pairs = warned(text).zip(warned(text).skip(1));
+    pairs.find(|(_, next)| next.contains("Failed to execute operation")).map(|(cause, _)| cause)
 }
 
 /// `connecting` is what one communicator logged as it connected `member` and `peer`, and `whole`
@@ -128,6 +146,14 @@ a:7:8 [0] misc/socket.cc:60 NCCL WARN second
         assert_eq!(found(Direction::Receive, 2), None);
         assert_eq!(found(Direction::Send, 3), way(Medium::Socket, Some("eth0")));
         assert_eq!(found(Direction::Send, 4), way(Medium::Other("AWS Libfabric".into()), None));
+    }
+
+    #[test]
+    fn the_cause_of_a_failed_proxy_comes_before_its_effects() {
+        let effects = "NCCL WARN [Proxy Service 0] Failed to execute operation Connect from rank 0\n\
+            NCCL WARN Connection closed by remote peer a<1>\n";
+        assert_eq!(proxy_failure(&format!("{LOG}{effects}")), Some("second"));
+        assert_eq!(proxy_failure(LOG), None);
     }
 
     #[test]

@@ -86,9 +86,15 @@ impl Nvml {
             Some(GpuHealth { index: Some(index), address, ..self.health(device?) })
         });
         let lost = found.iter().filter_map(|(address, device)| {
-            let why = device.as_ref().err().filter(|why| why.contains("GPU_IS_LOST"))?;
-            let (address, lost) = (address.to_string(), Some(why.clone()));
-            Some(GpuHealth { address, lost, ..GpuHealth::default() })
+            let why = device.as_ref().err()?;
+            let is_among = |names: [&str; 2]| names.iter().any(|name| why.contains(name));
+            let gpu = GpuHealth { address: address.to_string(), ..GpuHealth::default() };
+            if is_among(["GPU_IS_LOST", "RESET_REQUIRED"]) {
+                return Some(GpuHealth { lost: Some(why.clone()), ..gpu });
+            }
+            // A container or a scheduler hides a GPU with these.
+            let is_hidden = is_among(["NO_PERMISSION", "NOT_FOUND"]);
+            (!is_hidden).then(|| GpuHealth { failures: vec![why.clone()], ..gpu })
         });
         shown.chain(lost).collect()
     }
