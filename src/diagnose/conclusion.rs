@@ -72,6 +72,7 @@ pub fn conclude(record: Record, heading: Heading) -> Report {
         good_hosts: names(&|host| host.status == Status::Ok && !involved.contains(&host.name)),
         checks: record.audit.checks,
         sockets: record.audit.sockets,
+        npu_ports: record.audit.npu_ports,
         drift: record.audit.drift,
         hosts,
         ranks,

@@ -75,6 +75,8 @@ pub struct Report {
     pub checks: Vec<CheckReport>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sockets: Vec<SocketChoice>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub npu_ports: Vec<NpuPort>,
 }
 
 impl Report {
@@ -110,6 +112,7 @@ impl Report {
             table: Vec::new(),
             checks: Vec::new(),
             sockets: Vec::new(),
+            npu_ports: Vec::new(),
         }
     }
 
@@ -234,6 +237,9 @@ pub struct Part {
     pub nic_speed: Option<Bandwidth>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<IpAddr>,
+    /// The switch and its port, from LLDP.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub switch_port: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -81,7 +81,7 @@ pub fn part(device: &Accelerator) -> Part {
             .as_ref()
             .and_then(|nic| nic.megabits_per_second)
             .map(Bandwidth::of_megabits),
-        address: None,
+        ..Part::default()
     }
 }
 

@@ -83,7 +83,7 @@ fn shared(write: impl FnOnce(&mut Page)) -> Markup {
 
 fn finding(finding: &Finding) -> Markup {
     let Finding { code, severity, blame, action, message, evidence, fix } = finding;
-    let Part { device, model, pci_address, serial, nic, address, .. } = &blame.part;
+    let Part { device, model, pci_address, serial, nic, address, switch_port, .. } = &blame.part;
     let hosts = Some(compress(blame.hosts.iter().map(String::as_str))).filter(|it| !it.is_empty());
     let for_the_ticket = [
         ("File", blame.place.as_ref().map(ToString::to_string)),
@@ -94,6 +94,7 @@ fn finding(finding: &Finding) -> Markup {
         ("Serial", serial.clone()),
         ("NIC", nic.clone()),
         ("Address", address.map(|it| it.to_string())),
+        ("Switch port", switch_port.clone()),
         ("Action", Some(action.name().to_owned())),
     ];
     html! {

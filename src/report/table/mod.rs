@@ -38,7 +38,7 @@ pub fn render(report: &Report, mut page: Page, all: bool) -> String {
     }
     links::render(report, &mut page, all);
     results::render(report, &mut page, all);
-    checks::render(report, &mut page);
+    checks::render(report, &mut page, all);
     drift::render(report, &mut page, all);
     environment(report, &mut page);
     host_lists(report, &mut page);
