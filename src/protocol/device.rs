@@ -12,6 +12,14 @@ pub struct Library {
     pub version: String,
 }
 
+impl Library {
+    pub const NO_VERSION: &str = "unknown";
+
+    pub fn has_version(&self) -> bool {
+        self.version != Self::NO_VERSION
+    }
+}
+
 /// Gathered without opening any device, so that it cannot disturb a running job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Inventory {

@@ -24,7 +24,9 @@ pub fn compare_libraries(record: &mut Record) {
 
 pub fn library_troubles(record: &Record) -> Vec<HostTrouble> {
     let mut troubles = Vec::new();
-    let library = |id: HostId| Some((id, record.hosts[id.0].survey.library.as_ref()?));
+    let library = |id: HostId| {
+        Some((id, record.hosts[id.0].survey.library.as_ref().filter(|it| it.has_version())?))
+    };
     let libraries = (0..record.hosts.len()).map(HostId).filter_map(library).collect_vec();
     let Some(usual) = mode(libraries.iter().map(|(_, it)| &it.version)) else { return troubles };
     let (same, odd): (Vec<_>, Vec<_>) = libraries.iter().partition(|(_, it)| it.version == *usual);
