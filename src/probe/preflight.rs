@@ -2,13 +2,15 @@
 
 use std::time::SystemTime;
 
+use itertools::Itertools;
+
 use super::Session;
-use crate::diagnose::preflight::{self, Listener, Network};
+use crate::diagnose::preflight::{self, Listener, Network, Sounding};
 use crate::diagnose::survey_trouble;
 use crate::launch::Halt;
 use crate::protocol::audit::{Order, Reply};
 use crate::protocol::{Answer, Step};
-use crate::units::{HostId, Rank};
+use crate::units::{HostId, Rank, mode};
 
 impl Session<'_> {
     pub fn preflight(&mut self) -> Result<(), Halt> {
@@ -35,12 +37,12 @@ impl Session<'_> {
 
     fn describe_and_call(&mut self, hosts: &[HostId]) -> Result<(), Halt> {
         let (backend, patience) = (self.backend, self.deadlines().reading());
+        let library =
+            |host: &HostId| Some(self.record.hosts[host.0].survey.library.as_ref()?.path.clone());
+        let usual = mode(hosts.iter().filter_map(library));
         let describe = |host: &HostId| {
-            let library = self.record.hosts[host.0].survey.library.as_ref();
-            (
-                *host,
-                Order::Describe { backend, library: library.map(|it| it.path.clone()), patience },
-            )
+            let (library, usual_library) = (library(host), usual.clone());
+            (*host, Order::Describe { backend, library, usual_library, patience })
         };
         for (host, reply) in self.ask_auditors(hosts.iter().map(describe).collect())? {
             if let Reply::State(state) = reply {
@@ -67,7 +69,25 @@ impl Session<'_> {
         self.record.audit.clock_doubt = asked.elapsed();
 
         self.try_networks(preflight::chosen_networks(&self.record, self.request))?;
-        self.try_networks(preflight::spare_networks(&self.record, self.request))
+        self.try_networks(preflight::spare_networks(&self.record, self.request))?;
+        self.ping(preflight::first_pings(&self.record, self.request))?;
+        self.ping(preflight::further_pings(&self.record, self.request))
+    }
+
+    fn ping(&mut self, planned: Vec<Sounding>) -> Result<(), Halt> {
+        let patience = self.deadlines().reading();
+        let mut by_host = planned.into_iter().into_group_map_by(|it| it.from.host);
+        let order = |(&host, own): (&HostId, &Vec<Sounding>)| {
+            (host, Order::Ping { pings: own.iter().map(|it| it.ping).collect(), patience })
+        };
+        for (host, reply) in self.ask_auditors(by_host.iter().map(order).collect())? {
+            if let (Reply::Pinged(results), Some(own)) = (reply, by_host.get_mut(&host)) {
+                own.iter_mut().zip(results).for_each(|(it, result)| it.result = result);
+            }
+        }
+        let done = by_host.into_values().flatten().sorted_by_key(|it| it.from);
+        self.record.audit.soundings.extend(done);
+        Ok(())
     }
 
     fn try_networks(&mut self, networks: Vec<Network>) -> Result<(), Halt> {

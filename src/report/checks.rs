@@ -5,6 +5,8 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Part;
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CheckReport {
     pub name: String,
@@ -49,4 +51,13 @@ pub struct SocketChoice {
     pub is_reached: Option<bool>,
     /// An assignment that selects an interface which the peers did reach.
     pub working_setting: Option<String>,
+}
+
+/// An NPU's RoCE port, and where its cable leads.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct NpuPort {
+    pub host: String,
+    pub is_up: bool,
+    #[serde(flatten)]
+    pub part: Part,
 }

@@ -14,7 +14,7 @@ pub const A2: &str = "model=a2; devices=2";
 
 /// Leaves the host as a healthy one of its description: bare metal with a clean kernel log, and
 /// with RDMA and GPUDirect in working order.
-const EQUIP: &str = r#"cp /shared/next.conf /etc/commdiag-double.conf; rm -rf /tmp/state
+const EQUIP: &str = r#"rm -rf /tmp/state
 tree=$(mktemp -d /run/sys.XXXX); chmod 755 $tree; /shared/sysfs $tree; ln -sfn $tree /run/sys
 mkdir $tree/class/net; mount --bind /sys/class/net $tree/class/net
 mount --rbind $tree/class /sys/class; mount --bind $tree/bus /sys/bus
@@ -82,9 +82,19 @@ impl Fleet {
 
     /// Heals a host, and adds these lines to its description.
     pub fn alter(&self, host: &str, lines: &str) {
+        self.describe(host, lines);
+        self.lab.root(host, EQUIP);
+    }
+
+    /// The same, for lines that leave sysfs as it is.
+    pub fn describe(&self, host: &str, lines: &str) {
         let all = format!("state=/tmp/state; {}; {lines}", self.description);
         fs::write(self.lab.shared().join("next.conf"), doubles::lines(&all)).unwrap();
-        self.lab.root(host, EQUIP);
+        self.lab.root(host, "cp /shared/next.conf /etc/commdiag-double.conf");
+    }
+
+    pub fn describe_all(&self, lines: &str) {
+        self.lab.nodes.iter().for_each(|host| self.describe(host, lines));
     }
 
     /// Replaces what a login on this host sets.

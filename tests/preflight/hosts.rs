@@ -111,6 +111,9 @@ fn hosts_that_cannot_be_told_apart() {
     fleet.lab.root("node02", "hostname node01");
     let named = "-H node01,node02 --backend tcp -x GLOO_SOCKET_IFNAME=eth0";
     fleet.finds(named, "host-identity-confusion host node02 (warning)", &["set-hostname node02"]);
+    fleet.lab.root("node02", "hostname node01.example");
+    fleet.lab.root("node01", "hostname node01.example");
+    fleet.finds(named, "host-identity-confusion host node02 (warning)", &[]);
 }
 
 const LATE_CLOCK: &str = r#"#include <sys/syscall.h>

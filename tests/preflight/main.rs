@@ -12,6 +12,7 @@ mod doubles;
 #[path = "../accelerators/machine.rs"]
 mod machine;
 
+mod ascend;
 mod fleet;
 mod hosts;
 mod local;

@@ -28,6 +28,12 @@ fn each_fault_of_the_data_network_is_one_finding_on_its_host() {
     fleet.is_clean(DATA);
     fleet.is_clean(&format!("{DATA} --ip 6"));
     fleet.lab.assert_nothing_left();
+
+    let only_ssh =
+        "nft 'add table inet wall; add chain inet wall in { type filter hook input priority 0; }
+        add rule inet wall in tcp dport != 22 tcp flags & (syn|ack) == syn drop'";
+    fleet.lab.nodes.iter().for_each(|host| drop(fleet.lab.root(host, only_ssh)));
+    fleet.finds("", "firewall-blocks-ephemeral-ports unknown", &["SSH", "198.18.0.0/24"]);
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn each_fault_of_a_gpu_or_its_driver_is_one_finding() {
         ("remap=0:pending", "gpu-hardware-fault device node02", "only a reset"),
         ("nvlink_down=1", "nvlink-fault device node02", "0 active NVLinks"),
         ("init_error=802", "fabric-manager-broken host node02", "systemctl enable"),
-        ("fabric=2", "fabric-manager-broken host node02", "IN_PROGRESS"),
+        ("fabric=2; nvlink_down=0,1", "fabric-manager-broken host node02", "IN_PROGRESS"),
         ("init_error=803", "driver-too-old host node02", "Reboot node02"),
         ("init_error=100", "no-device host node02", "no usable device"),
         ("cuda_driver=12040", "driver-too-old host node02", "nvidia-nccl-cu12"),

@@ -29,6 +29,12 @@ fn ports_that_are_down_slow_or_missing() {
     fleet.alter("node02", "");
     fleet.lab.root("node02", "echo 28.1.1 >/sys/class/infiniband/mlx5_0/fw_ver");
     fleet.finds("", "host-drift host node02 (warning)", &["RDMA firmware"]);
+    fleet.alter("node02", "");
+    let damage = format!("mkdir -p {PORT}/counters; echo 65535 >{PORT}/counters/symbol_error");
+    fleet.lab.root("node02", &damage);
+    fleet.finds("", "link-flap host node02 (warning)", &["mlx5_1", "symbol_error: 65535"]);
+    fleet.lab.nodes.iter().for_each(|host| fleet.alter(host, "nic_down=0,1"));
+    assert_eq!(status(&fleet.is_clean(""), "rdma-ports"), "not-applicable");
 }
 
 #[test]

@@ -4,36 +4,42 @@ mod calls;
 mod memory;
 mod network;
 mod ports;
+mod rank_table;
 mod system;
 
+use std::path::Path;
 use std::sync::mpsc;
+use std::thread;
 use std::time::{Duration, Instant, SystemTime};
-use std::{env, fs, thread};
 
 use super::environment;
+use crate::backend::hccl::health as npus;
 use crate::backend::host::{pci, rdma};
 use crate::backend::nccl::{conf, health};
 use crate::protocol::audit::{ConfLine, Order, Reading, Reply, State, Unknown};
 use crate::protocol::{BackendKind, Fault, Source};
 use crate::units::Seconds;
 
-/// Far more than the table of the largest cluster.
-const LARGEST_RANK_TABLE: u64 = 64 << 20;
-
 pub fn obey(order: Order) -> Result<Reply, Fault> {
     Ok(match order {
-        Order::Describe { backend, library, patience } => {
-            Reply::State(Box::new(describe(backend, library, patience)))
+        Order::Describe { backend, library, usual_library, patience } => {
+            Reply::State(Box::new(describe(backend, library, usual_library, patience)))
         }
         Order::Listen { token } => {
             let port = calls::listen(token).map_err(failed("cannot listen on any port"));
             Reply::Listening { port, time: SystemTime::now() }
         }
         Order::Dial { calls, patience } => Reply::Dialled(calls::dial(&calls, patience)),
+        Order::Ping { pings, patience } => Reply::Pinged(npus::ping(&pings, patience)),
     })
 }
 
-fn describe(backend: BackendKind, library: Option<String>, patience: Duration) -> State {
+fn describe(
+    backend: BackendKind,
+    library: Option<String>,
+    usual_library: Option<String>,
+    patience: Duration,
+) -> State {
     let all = Readers { began: Instant::now(), patience, are_wanted: true };
     let only = |wanted| Readers { are_wanted: backend == wanted, ..all };
     let (nccl, hccl) = (only(BackendKind::Nccl), only(BackendKind::Hccl));
@@ -56,7 +62,12 @@ fn describe(backend: BackendKind, library: Option<String>, patience: Duration) -
     let nvml = nccl.start("NVML", || Ok(health::ask_nvml()));
     let fabric_manager = nccl.start("nv-fabricmanager", move || health::fabric_manager(for_tools));
     let xids = nccl.start("dmesg", move || health::xids(for_tools));
-    let rank_table = hccl.start("reading RANK_TABLE_FILE", || Ok(rank_table()));
+    let usual_library = all.start("looking for the library", || {
+        Ok(usual_library.filter(|file| Path::new(file).is_file()))
+    });
+    let ascend = hccl.start("npu-smi or hccn_tool", move || npus::read(for_tools))();
+    let census = ascend.as_ref().ok().map(|it| it.census.clone());
+    let rank_tables = hccl.start("reading the rank table", move || Ok(rank_table::read(census)));
     State {
         system: system(),
         shm: shm(),
@@ -74,7 +85,9 @@ fn describe(backend: BackendKind, library: Option<String>, patience: Duration) -
         nvml: nvml(),
         fabric_manager: fabric_manager(),
         xids: xids(),
-        rank_table: rank_table(),
+        usual_library: usual_library(),
+        ascend,
+        rank_tables: rank_tables(),
     }
 }
 
@@ -120,24 +133,4 @@ fn nccl_conf() -> Vec<ConfLine> {
         ..line
     };
     conf::lines().into_iter().map(without_secrets).collect()
-}
-
-fn rank_table() -> Option<(String, Result<u32, String>)> {
-    let file = env::var("RANK_TABLE_FILE").ok().filter(|file| !file.is_empty())?;
-    let checksum = || {
-        let unreadable = |error| format!("cannot be read: {error}");
-        let about = fs::metadata(&file).map_err(unreadable)?;
-        if !about.is_file() || about.len() > LARGEST_RANK_TABLE {
-            return Err("is not a file of at most 64 MiB".to_owned());
-        }
-        let bytes = fs::read(&file).map_err(unreadable)?;
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let mut table: serde_json::Value =
-            serde_json::from_slice(json).map_err(|error| format!("is not JSON: {error}"))?;
-        // Copies that differ only in layout are one table.
-        table.sort_all_objects();
-        Ok(crc::Crc::<u32>::new(&crc::CRC_32_ISCSI).checksum(table.to_string().as_bytes()))
-    };
-    let checksum = checksum();
-    Some((file, checksum))
 }

@@ -26,7 +26,13 @@ pub fn read() -> Reading<Ports> {
         ["MASTER_PORT", "HCCL_HOST_SOCKET_PORT_RANGE", "HCCL_IF_BASE_PORT"]
             .map(|name| env::var(name).ok().filter(|value| !value.is_empty()));
     let mut wanted = hccl_ports(range.as_deref(), base.as_deref());
-    wanted.insert(master_port.as_ref().and_then(|it| it.parse().ok()).unwrap_or(USUAL_MASTER_PORT));
+    // The range may be the one that --allow-busy sets for commdiag's ranks, and a job lacks.
+    wanted.extend(hccl_ports(None, base.as_deref()));
+    // torchrun holds the port for the ranks that it starts, and may have started this one.
+    if env::var("TORCHELASTIC_USE_AGENT_STORE").as_deref() != Ok("True") {
+        let named = master_port.as_ref().and_then(|it| it.parse().ok());
+        wanted.insert(named.unwrap_or(USUAL_MASTER_PORT));
+    }
 
     let tables = fs::read_to_string("/proc/net/tcp").map_err(failed("/proc/net/tcp"))?
         + &host::read("/proc/net/tcp6");

@@ -6,50 +6,83 @@ use std::net::IpAddr;
 use itertools::Itertools;
 
 use super::chip::Chip;
+use super::hccn;
 use super::smi::{self, Mapping, Slot};
-use super::tools;
+use super::tools::{self, Deadline};
 use crate::backend::host::{entries, file_name};
 use crate::protocol::npus::{Census, Live, Npu};
 
-const STORED: &str = "/etc/hccn.conf";
+pub(super) const STORED: &str = "/etc/hccn.conf";
 
 /// By physical id, IPv4 first.
 type Stored = BTreeMap<usize, Vec<IpAddr>>;
 
+/// A physical id, and how npu-smi names that chip.
+pub(super) type Listed = (usize, Option<Slot>);
+
+/// Which NPUs there are, before any is asked.
+pub(super) struct Roll {
+    pub chip: Chip,
+    pub devices: Vec<Listed>,
+    pub doubt: Option<String>,
+    stored: Stored,
+}
+
 pub fn take() -> Result<Census, String> {
-    let stored = std::fs::read(STORED).unwrap_or_default();
-    let stored = stored_addresses(&encoding_rs::UTF_8.decode(&stored).0);
-    let (chip, devices, doubt) = match tools::find("npu-smi") {
-        Some(_) => {
-            let mappings = smi::mappings(&tools::run("npu-smi", "info -m")?);
-            let first = mappings.first().ok_or("npu-smi info -m shows no device")?;
+    let roll = Roll::call(Deadline::NONE)?;
+    let npus = tools::at_once(&roll.devices, |&device| roll.read(device, Deadline::NONE));
+    Ok(roll.census(npus.into_iter().collect::<Option<_>>().ok_or("cannot start a thread")?))
+}
+
+impl Roll {
+    pub fn call(deadline: Deadline) -> Result<Self, String> {
+        let stored = std::fs::read(STORED).unwrap_or_default();
+        let stored = stored_addresses(&encoding_rs::UTF_8.decode(&stored).0);
+        if tools::find("npu-smi").is_some() {
+            let mappings = smi::mappings(&deadline.run("npu-smi", "info -m")?);
+            let chip = chip_of(mappings.first().ok_or("npu-smi info -m shows no device")?);
             let place = |it: &Mapping| {
                 (physical_id(&mappings, it.logical).unwrap_or(it.logical), Some(it.slot))
             };
-            (
-                chip_of(first),
-                mappings.iter().map(place).sorted_by_key(|it| it.0).collect_vec(),
-                None,
-            )
+            let devices = mappings.iter().map(place).sorted_by_key(|it| it.0).collect();
+            return Ok(Self { chip, devices, doubt: None, stored });
         }
-        None => {
-            let (ids, source) = match device_files() {
-                files if files.is_empty() => (stored.keys().copied().collect(), STORED),
-                files => (files, "/dev"),
-            };
-            let doubt = format!("npu-smi was not found, so they are those in {source}");
-            (Chip::Unknown, ids.into_iter().map(|id| (id, None)).collect(), Some(doubt))
+        let (ids, source) = match device_files() {
+            files if files.is_empty() => (stored.keys().copied().collect(), STORED),
+            files => (files, "/dev"),
+        };
+        if ids.is_empty() {
+            return Err(format!(
+                "npu-smi was not found, and neither /dev nor {STORED} shows an NPU"
+            ));
         }
-    };
-    if devices.is_empty() {
-        return Err(format!("npu-smi was not found, and neither /dev nor {STORED} shows an NPU"));
+        let doubt = Some(format!("npu-smi was not found, so they are those in {source}"));
+        let devices = ids.into_iter().map(|id| (id, None)).collect();
+        Ok(Self { chip: Chip::Unknown, devices, doubt, stored })
     }
-    let npus = tools::at_once(&devices, |&(physical, slot)| {
-        read(chip, physical, slot, stored.get(&physical).cloned().unwrap_or_default())
-    });
-    let npus: Vec<Npu> = npus.into_iter().collect::<Option<_>>().ok_or("cannot start a thread")?;
-    let is_absent = |id: &usize| npus.iter().all(|npu| npu.physical != *id);
-    Ok(Census { chip, stored_only: stored.into_keys().filter(is_absent).collect(), npus, doubt })
+
+    pub fn read(&self, (physical, slot): Listed, deadline: Deadline) -> Npu {
+        let ask = |is_there: bool, queries: &[(&str, &str)]| match is_there {
+            true => live(physical, queries, deadline).unwrap_or_else(Live::Unknown),
+            false => Live::Unset,
+        };
+        let (is_a3, of_port) =
+            (self.chip == Chip::A3, [("-ip", "ipaddr"), ("-ip -inet6", "ipv6_address")]);
+        Npu {
+            physical,
+            // First, so that a hung hccn_tool does not use up its time.
+            seat: slot.filter(|_| is_a3).and_then(|slot| tools::seat(slot, deadline)),
+            port: ask(self.chip.has_network_port(), &of_port),
+            vnic: ask(is_a3, &[("-vnic", "vnic ipaddr")]),
+            stored: self.stored.get(&physical).cloned().unwrap_or_default(),
+        }
+    }
+
+    pub fn census(self, npus: Vec<Npu>) -> Census {
+        let is_absent = |id: &usize| npus.iter().all(|npu| npu.physical != *id);
+        let stored_only = self.stored.into_keys().filter(is_absent).collect();
+        Census { chip: self.chip, stored_only, npus, doubt: self.doubt }
+    }
 }
 
 /// npu-smi calls an A3 die just `Ascend910`, but only for those does it show a physical id.
@@ -60,25 +93,9 @@ fn chip_of(mapping: &Mapping) -> Chip {
     }
 }
 
-fn read(chip: Chip, physical: usize, slot: Option<Slot>, stored: Vec<IpAddr>) -> Npu {
-    let ask = |is_there: bool, queries: &[(&str, &str)]| match is_there {
-        true => live(physical, queries).unwrap_or_else(Live::Unknown),
-        false => Live::Unset,
-    };
-    let port = ask(chip.has_network_port(), &[("-ip", "ipaddr"), ("-ip -inet6", "ipv6_address")]);
-    let vnic = ask(chip == Chip::A3, &[("-vnic", "vnic ipaddr")]);
-    Npu {
-        physical,
-        port,
-        vnic,
-        stored,
-        seat: slot.filter(|_| chip == Chip::A3).and_then(tools::seat),
-    }
-}
-
 /// Each query is an option of hccn_tool, and the key of the address in its answer.
-fn live(physical: usize, queries: &[(&str, &str)]) -> Result<Live, String> {
-    let ask = |option: &str| tools::run("hccn_tool", &format!("-i {physical} {option} -g"));
+fn live(physical: usize, queries: &[(&str, &str)], deadline: Deadline) -> Result<Live, String> {
+    let ask = |option: &str| deadline.run("hccn_tool", &format!("-i {physical} {option} -g"));
     let mut addresses = Vec::new();
     for (option, key) in queries {
         addresses.extend(smi::value(&ask(option)?, key).and_then(address));
@@ -86,8 +103,8 @@ fn live(physical: usize, queries: &[(&str, &str)]) -> Result<Live, String> {
     if !addresses.is_empty() {
         return Ok(Live::Has(addresses));
     }
-    // It prints nothing either way, so another query tells a port with no address from a refusal.
-    let answers = smi::value(&ask("-link")?, "link status").is_some();
+    // It prints no address either way, so another query tells a port with no address from a refusal.
+    let answers = hccn::is_up(&ask("-link")?).is_some();
     answers.then_some(Live::Unset).ok_or_else(|| "hccn_tool gives no answer".to_owned())
 }
 

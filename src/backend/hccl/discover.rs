@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::acl::Acl;
 use super::census;
 use super::chip::Chip;
-use super::tools::{self, Survey, VISIBLE};
+use super::tools::{self, Deadline, Survey, VISIBLE};
 use crate::backend::host;
 use crate::backend::host::pci::{self, Function};
 use crate::backend::host::users::{self, OpenDevices};
@@ -26,7 +26,8 @@ pub fn inventory(acl: Acl, count: usize) -> Inventory {
     let slot = |index| Some(survey.mapping(logical_id(index))?.slot);
     let details = tools::at_once(&devices, |device| {
         let nic = chip.has_network_port().then(|| tools::nic(device.physical));
-        (nic, slot(device.index).and_then(tools::serial))
+        let serial = |slot| tools::board(slot, "Serial Number", Deadline::NONE);
+        (nic, slot(device.index).and_then(serial))
     });
     for (device, details) in devices.iter_mut().zip(details) {
         (device.nic, device.serial) = details.unwrap_or_default();
@@ -35,7 +36,7 @@ pub fn inventory(acl: Acl, count: usize) -> Inventory {
         env::var("HCCL_INTER_HCCS_DISABLE").is_ok_and(|value| value.eq_ignore_ascii_case("TRUE"));
     let super_pod = slot(0)
         .filter(|_| chip == Chip::A3 && !avoids_hccs)
-        .and_then(|slot| tools::seat(slot)?.super_pod);
+        .and_then(|slot| tools::seat(slot, Deadline::NONE)?.super_pod);
 
     let placed = devices
         .iter()

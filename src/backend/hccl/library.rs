@@ -27,7 +27,10 @@ impl Hccl {
     pub fn describe(&self) -> Library {
         let file = ffi::file_of(self.api.HcclAllReduce as *const ());
         let version = self.acl.hccl_version().or_else(|| installed_version(&file));
-        Library { path: file.display().to_string(), version: version.unwrap_or("unknown".into()) }
+        Library {
+            path: file.display().to_string(),
+            version: version.unwrap_or(Library::NO_VERSION.into()),
+        }
     }
 
     /// Needs a device on this thread.
@@ -50,15 +53,19 @@ impl Hccl {
 
 /// From the files that the installer leaves a few folders above the library.
 fn installed_version(library: &Path) -> Option<String> {
-    let files =
-        [("ascend_toolkit_install.info", "version="), ("share/info/hccl/version.info", "Version=")];
-    let mut places = library
-        .ancestors()
-        .skip(1)
-        .take(3)
-        .flat_map(|folder| files.map(|(file, key)| (folder.join(file), key)));
+    let of_cpu = format!("{}-linux/ascend_toolkit_install.info", std::env::consts::ARCH);
+    let files = [
+        ("ascend_toolkit_install.info", "version="),
+        (&of_cpu, "version="),
+        ("version.cfg", "hccl_running_version="),
+        ("share/info/hccl/version.info", "Version="),
+    ];
+    let folders = library.ancestors().skip(1).take(3);
+    let mut places = folders.flat_map(|folder| files.map(|(file, key)| (folder.join(file), key)));
     places.find_map(|(file, key)| {
-        host::read(file).lines().find_map(|line| Some(line.strip_prefix(key)?.trim().to_owned()))
+        // version.cfg has `[internal:release]`.
+        let text = host::read(file);
+        Some(host::field(&text, key)?.trim_end_matches(']').rsplit(':').next()?.to_owned())
     })
 }
 
@@ -70,6 +77,23 @@ fn root_address(root: &[u8]) -> Option<IpAddr> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_release_is_found_in_each_of_the_installers_files() {
+        let of_cpu = format!("{}-linux/ascend_toolkit_install.info", std::env::consts::ARCH);
+        for (file, text) in [
+            (&*of_cpu, "innerversion=V1\nversion=8.2.RC1\n"),
+            ("version.cfg", "# version: 1.0\nhccl_running_version=[7.8.0.2:8.2.RC1]\n"),
+            ("share/info/hccl/version.info", "Version=8.2.RC1\r\n"),
+        ] {
+            let root = tempfile::tempdir().unwrap();
+            let file = root.path().join(file);
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, text).unwrap();
+            let found = installed_version(&root.path().join("hccl/lib64/libhccl.so"));
+            assert_eq!(found.as_deref(), Some("8.2.RC1"), "{text}");
+        }
+    }
 
     #[test]
     fn root_info_gives_away_its_root_or_nothing() {

@@ -7,6 +7,8 @@ mod chip;
 mod comm;
 mod discover;
 mod faults;
+mod hccn;
+pub mod health;
 mod library;
 mod locate;
 mod plog;

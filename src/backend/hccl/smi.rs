@@ -3,6 +3,9 @@
 use std::collections::HashMap;
 
 use crate::backend::host::pci;
+use crate::text::excerpt;
+
+const LONGEST_VALUE: usize = 200;
 
 /// How npu-smi names a chip: its `NPU ID` and its `Chip ID`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +26,13 @@ pub struct Mapping {
 /// What `npu-smi info` shows.
 #[derive(Debug, Default)]
 pub struct Overview {
+    /// The tool's own, which is that of the driver that it came with.
+    pub version: Option<String>,
     pub pci_addresses: HashMap<Slot, String>,
+    /// `OK`, `Warning`, `Alarm`, `Critical` or `UNKNOWN`.
+    pub health: HashMap<Slot, String>,
+    /// In bytes.
+    pub free_memory: HashMap<Slot, u64>,
     /// `None` unless there is a process table and all of it was understood.
     pub processes: Option<Vec<Process>>,
 }
@@ -62,7 +71,9 @@ pub fn overview(text: &str) -> Overview {
     let mut rows = rows.map(|row| row.split('|').map(str::trim).collect::<Vec<_>>());
     let number = |cell: &str, at: usize| cell.split_whitespace().nth(at)?.parse::<usize>().ok();
 
-    let (mut overview, mut card) = (Overview::default(), None);
+    let version = text.split_once("Version:").and_then(|(_, it)| it.split_whitespace().next());
+    let version = version.map(|it| excerpt(it, LONGEST_VALUE));
+    let (mut overview, mut begun) = (Overview { version, ..Overview::default() }, None);
     while let Some(row) = rows.next() {
         let [first, second, ..] = row[..] else { continue };
         if row.iter().any(|cell| cell.eq_ignore_ascii_case("Process id")) {
@@ -79,15 +90,31 @@ pub fn overview(text: &str) -> Overview {
             overview.processes = busy.map(process).collect::<Option<_>>().filter(|_| is_whole);
             break;
         }
-        // A chip has two rows: the first starts with its card, and the second with its number.
-        match (pci::normalize(second), card.take(), number(first, 0)) {
-            (Some(address), Some(card), Some(chip)) => {
-                drop(overview.pci_addresses.insert(Slot { card, chip }, address))
-            }
-            (_, _, leading) => card = leading,
+        // A chip has two rows: its card and health, and then its number and PCI address.
+        let Some(leading) = number(first, 0) else { continue };
+        if second != "NA" && !second.is_empty() && second.chars().all(char::is_alphabetic) {
+            begun = Some((leading, second));
+        } else if let Some((card, health)) = begun.take() {
+            let slot = Slot { card, chip: leading };
+            overview.health.insert(slot, excerpt(health, LONGEST_VALUE));
+            overview.pci_addresses.extend(pci::normalize(second).map(|it| (slot, it)));
+            overview.free_memory.extend(row.get(2).and_then(|it| free(it)).map(|it| (slot, it)));
         }
     }
     overview
+}
+
+/// The last `used / total` of a cell is the chip's own memory, in MiB.
+fn free(cell: &str) -> Option<u64> {
+    let (before, total) = cell.rsplit_once('/')?;
+    let used: u64 = before.split_whitespace().last()?.parse().ok()?;
+    let total: u64 = total.trim().parse().ok().filter(|&total| total > 0)?;
+    total.saturating_sub(used).checked_mul(1 << 20)
+}
+
+/// The same as `value`, cut to a length that a report can hold. `None` for `NA`.
+pub fn known(text: &str, key: &str) -> Option<String> {
+    value(text, key).filter(|it| !["", "NA"].contains(it)).map(|it| excerpt(it, LONGEST_VALUE))
 }
 
 /// The value in a line such as `Super Pod ID : 3` or `link status: UP`.
@@ -106,7 +133,7 @@ mod tests {
 | Chip Phy-ID | Bus-Id       | AICore(%) |
 +=====+
 | 3  Ascend910 | OK           | 170 |
-| 0  6         | 0000:9D:00.0 | 0 |
+| 0  6         | 0000:9D:00.0 | 0   0 / 0   65000/ 65536 |
 | 3  Ascend910 | Alarm        | - |
 | 1  7         | NA           | 0 |
 | 4  Ascend910 | OK           | 170 |
@@ -119,6 +146,15 @@ mod tests {
         let found = overview(CHIPS).pci_addresses;
         assert_eq!(found[&Slot { card: 3, chip: 0 }], "0000:9d:00.0");
         assert_eq!((found[&Slot { card: 4, chip: 0 }].as_str(), found.len()), ("0000:a1:00.0", 2));
+    }
+
+    #[test]
+    fn each_chip_keeps_its_own_health_and_memory() {
+        let found = overview(CHIPS);
+        let health = |card, chip| found.health[&Slot { card, chip }].as_str();
+        assert_eq!([health(3, 0), health(3, 1), health(4, 0)], ["OK", "Alarm", "OK"]);
+        assert_eq!(found.free_memory, [(Slot { card: 3, chip: 0 }, 536 << 20)].into());
+        assert_eq!(found.version.as_deref(), Some("25.0"));
     }
 
     #[test]

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::hccn;
 use super::smi::{self, Mapping, Overview, Slot};
 use crate::backend::host::{folders_in, tool};
 use crate::protocol::Nic;
@@ -13,6 +14,8 @@ use crate::protocol::npus::Seat;
 pub const VISIBLE: &str = "ASCEND_RT_VISIBLE_DEVICES";
 /// `npu-smi info` takes a few seconds for 16 chips.
 const LIMIT: Duration = Duration::from_secs(10);
+/// What hccn_tool prints in place of an answer while another process, such as an exporter, asks.
+const BUSY: &str = "hccn_tool is busy";
 /// A login over SSH often has none of them on its `PATH`.
 const FOLDERS: [&str; 3] = ["/usr/local/Ascend/driver/tools", "/usr/local/bin", "/usr/local/sbin"];
 /// The ids of a host that is in no super pod.
@@ -23,11 +26,40 @@ pub fn find(name: &str) -> Option<PathBuf> {
     folders.map(|folder| folder.join(name)).find(|file| file.is_file())
 }
 
-pub fn run(name: &str, arguments: &str) -> Result<String, String> {
-    let mut command = Command::new(find(name).ok_or_else(|| format!("{name} was not found"))?);
-    // The tools count all of the host's devices, and hccn_tool does not support the variable.
-    command.args(arguments.split(' ')).env_remove(VISIBLE);
-    tool::output(command, LIMIT)
+/// When all of a series of questions must have been answered. Each has a limit of its own too.
+#[derive(Clone, Copy)]
+pub struct Deadline(Option<Instant>);
+
+impl Deadline {
+    pub const NONE: Self = Self(None);
+
+    pub fn after(patience: Duration) -> Self {
+        Self(Instant::now().checked_add(patience))
+    }
+
+    pub fn run(self, name: &str, arguments: &str) -> Result<String, String> {
+        let file = find(name).ok_or_else(|| format!("{name} was not found"))?;
+        let own = Instant::now() + LIMIT;
+        let end = self.0.map_or(own, |shared| shared.min(own));
+        let mut why = format!("{name} did not answer in time");
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            let mut command = Command::new(&file);
+            // The tools count all of the host's devices, and hccn_tool does not support the variable.
+            command.args(arguments.split(' ')).env_remove(VISIBLE);
+            match tool::output_and_errors(command, left) {
+                Ok(text) if text.contains(BUSY) => why = format!("{name} stayed busy"),
+                Err(_) if Instant::now() >= end => break,
+                answer => return answer,
+            }
+            // At random, so that the askers of several devices fall out of step.
+            thread::sleep(Duration::from_millis(fastrand::u64(20..200)));
+        }
+        Err(why)
+    }
+}
+
+fn run(name: &str, arguments: &str) -> Result<String, String> {
+    Deadline::NONE.run(name, arguments)
 }
 
 /// Asks every question at once, so that a hung driver costs one deadline.
@@ -70,18 +102,16 @@ impl Survey {
 }
 
 /// An A3 die's place in its super pod.
-pub fn seat(Slot { card, chip }: Slot) -> Option<Seat> {
-    let text = run("npu-smi", &format!("info -t spod-info -i {card} -c {chip}")).ok()?;
+pub fn seat(Slot { card, chip }: Slot, deadline: Deadline) -> Option<Seat> {
+    let text = deadline.run("npu-smi", &format!("info -t spod-info -i {card} -c {chip}")).ok()?;
     let pod = smi::value(&text, "Super Pod ID")?;
     let super_pod = (!NO_SUPER_POD.contains(&pod)).then(|| pod.to_owned());
     Some(Seat { sdid: smi::value(&text, "SDID")?.parse().ok()?, super_pod })
 }
 
-pub fn serial(Slot { card, .. }: Slot) -> Option<String> {
-    let text = run("npu-smi", &format!("info -t board -i {card}")).ok()?;
-    smi::value(&text, "Serial Number")
-        .filter(|serial| !["", "NA"].contains(serial))
-        .map(str::to_owned)
+/// A fact of a chip's card, such as its `Serial Number`.
+pub fn board(Slot { card, .. }: Slot, key: &str, deadline: Deadline) -> Option<String> {
+    smi::known(&deadline.run("npu-smi", &format!("info -t board -i {card}")).ok()?, key)
 }
 
 /// An NPU's own port. It counts as up unless hccn_tool says otherwise, which may need root.
@@ -91,9 +121,8 @@ pub fn nic(physical: usize) -> Nic {
     let speed = link.as_ref().ok().and_then(|_| ask("-speed").ok()).unwrap_or_default();
     Nic {
         name: format!("npu{physical}"),
-        is_up: smi::value(&link.unwrap_or_default(), "link status") != Some("DOWN"),
-        megabits_per_second: smi::value(&speed, "Speed")
-            .and_then(|speed| speed.strip_suffix(" Mb/s")?.parse().ok()),
+        is_up: hccn::is_up(&link.unwrap_or_default()) != Some(false),
+        megabits_per_second: hccn::megabits(&speed),
         pcie: None,
     }
 }

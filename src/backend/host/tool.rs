@@ -18,11 +18,21 @@ pub fn is_installed(name: &str) -> bool {
 
 /// What it printed on stdout, whatever its status: the tools fail if one device does, and still
 /// describe the others.
-pub fn output(mut command: Command, limit: Duration) -> Result<String, String> {
+pub fn output(command: Command, limit: Duration) -> Result<String, String> {
+    capture(command, limit, false)
+}
+
+/// The same with stderr mixed in, for a tool that gives its reason for a refusal there.
+pub fn output_and_errors(command: Command, limit: Duration) -> Result<String, String> {
+    capture(command, limit, true)
+}
+
+fn capture(mut command: Command, limit: Duration, with_errors: bool) -> Result<String, String> {
     let (began, name) = (Instant::now(), file_name(command.get_program().as_ref()));
     let failed = |error| format!("cannot run {name}: {error}");
     let (mut ours, theirs) = UnixStream::pair().map_err(failed)?;
-    command.stdin(Stdio::null()).stdout(stdio(&theirs).map_err(failed)?).stderr(Stdio::null());
+    let errors = if with_errors { stdio(&theirs).map_err(failed)? } else { Stdio::null() };
+    command.stdin(Stdio::null()).stdout(stdio(&theirs).map_err(failed)?).stderr(errors);
     drop(theirs);
     let child = Tethered::spawn(command).map_err(failed)?;
 

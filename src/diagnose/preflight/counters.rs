@@ -9,11 +9,22 @@ use crate::units::median;
 
 /// Booting and recabling take a link down a few times.
 const MANY_DROPS: u64 = 10;
-const MANY_RESENDS: u64 = 10_000;
+pub const MANY_RESENDS: u64 = 10_000;
+/// A link that trains spoils some symbols.
+const MANY_SYMBOL_ERRORS: u64 = 1000;
+const SYMBOL_ERRORS: [&str; 2] = ["symbol_error", "port_rcv_errors"];
 const RESENDS: [&str; 3] = ["packet_seq_err", "out_of_sequence", "local_ack_timeout_err"];
 
 fn count(host: &Host, nic: &str, counter: &str) -> u64 {
     host.facts.counters.get(nic).and_then(|all| all.get(counter)).copied().unwrap_or(0)
+}
+
+/// The usual number of drops, and the least that stands out. A switch that restarts takes every
+/// link down alike.
+pub fn usual_and_many(drops: &[u64]) -> (u64, u64) {
+    let least = drops.iter().copied().min().filter(|_| drops.len() <= 2);
+    let usual = least.or(median(drops.iter().copied().chain([0]))).unwrap_or(0);
+    (usual, MANY_DROPS.max(usual.saturating_mul(5)))
 }
 
 pub fn since_boot(cluster: &Cluster, sheet: &mut Sheet) {
@@ -31,16 +42,26 @@ pub fn since_boot(cluster: &Cluster, sheet: &mut Sheet) {
         })
     });
     let nics = nics.collect_vec();
-    // A switch that restarts takes every link down alike. The lower median suits two hosts.
-    let usual = median(nics.iter().map(|&(_, _, drops)| drops).chain([0])).unwrap_or(0);
-    let usual = if nics.len() > 2 { usual } else { nics.iter().map(|it| it.2).min().unwrap_or(0) };
-    for &(host, nic, drops) in
-        nics.iter().filter(|it| it.2 >= MANY_DROPS.max(usual.saturating_mul(5)))
-    {
+    let (usual, many) = usual_and_many(&nics.iter().map(|it| it.2).collect_vec());
+    for &(host, nic, drops) in nics.iter().filter(|it| it.2 >= many) {
         let what = format!("{nic} has gone down far more often than its peers");
         let fix = "Reseat or replace its cable or optic, unless that has been done since boot. `commdiag ring-test --duration 5m` shows whether it still flaps.";
         let evidence = format!("{drops} times since boot, where {usual} is usual");
         sheet.flag(host, warning(Code::LinkFlap, what, fix).action(Action::Inspect), [evidence]);
+    }
+    let steady = nics.iter().filter(|it| it.2 < many);
+    let errors = steady
+        .map(|&(host, nic, _)| (host, nic, SYMBOL_ERRORS.map(|counter| count(host, nic, counter))));
+    let worst = |counts: [u64; 2]| counts[0].max(counts[1]);
+    let (usual, many) = usual_and_many(&errors.clone().map(|it| worst(it.2)).collect_vec());
+    for (host, nic, counts) in errors.filter(|it| worst(it.2) >= many.max(MANY_SYMBOL_ERRORS)) {
+        let what = format!("{nic} has received far more damaged data than its peers");
+        let fix =
+            "Clean, reseat or replace its cable or optic, unless that has been done since boot.";
+        let evidence =
+            SYMBOL_ERRORS.iter().zip(counts).map(|(name, count)| format!("{name}: {count}"));
+        let evidence = evidence.chain([format!("{usual} is usual")]);
+        sheet.flag(host, warning(Code::LinkFlap, what, fix).action(Action::Inspect), evidence);
     }
     for host in &cluster.hosts {
         for port in host.active_ports().into_iter().filter(|port| port.is_roce) {

@@ -1,11 +1,13 @@
 //! What the survey found of either vendor's library and accelerators.
 
+use std::path::Path;
+
 use itertools::Itertools;
 
-use super::{Cluster, Host, Sheet, error, warning};
+use super::{Cluster, Host, Sheet, error, note, warning};
 use crate::diagnose::placement::inventory;
-use crate::protocol::BackendKind;
 use crate::protocol::audit::Unknown;
+use crate::protocol::{BackendKind, Source};
 use crate::report::{Action, Code, Severity};
 use crate::text::{self, number_ranges};
 
@@ -13,9 +15,13 @@ pub fn library(cluster: &Cluster, sheet: &mut Sheet) {
     for host in cluster.hosts.iter().filter(|host| host.survey.library.is_none()) {
         sheet.mark(host.id, Severity::Error, Code::LibraryNotFound);
     }
-    inventory::library_troubles(cluster.record).into_iter().for_each(|it| sheet.add(it));
     let loaded =
         cluster.hosts.iter().filter_map(|host| Some((host, host.survey.library.as_ref()?)));
+    for (host, _) in loaded.clone().filter(|(_, it)| !it.has_version()) {
+        sheet.cannot(host, Unknown::OutOfReach("the library does not name its version".to_owned()));
+    }
+    inventory::library_troubles(cluster.record).into_iter().for_each(|it| sheet.add(it));
+    environments(cluster, sheet);
     let name = cluster.backend.prefix();
     sheet.tabulate(
         &format!("{name} version"),
@@ -24,7 +30,41 @@ pub fn library(cluster: &Cluster, sheet: &mut Sheet) {
     sheet.tabulate(&format!("{name} library"), loaded.map(|(host, it)| (host, it.path.clone())));
 }
 
-fn not_listed() -> Unknown {
+/// Whether a login lacks what would put the library on the path.
+fn environments(cluster: &Cluster, sheet: &mut Sheet) {
+    for host in cluster.hosts.iter().filter(|host| host.target.library.is_none()) {
+        let is_sourced_for_it = host.target.preparation.script.is_none()
+            && host
+                .facts
+                .setting("ASCEND_HOME_PATH")
+                .is_some_and(|it| it.value.source == Source::Script);
+        let file = host.state.usual_library.iter().flatten().next().map(Path::new);
+        let is_listed = |folder: &&Path| {
+            let list = host.variable("LD_LIBRARY_PATH").unwrap_or_default();
+            list.split(':').any(|it| Path::new(it) == *folder)
+        };
+        let folder = file.and_then(Path::parent).filter(|folder| !is_listed(folder));
+        if let Some(folder) = folder.filter(|_| host.survey.library.is_none()) {
+            let what = format!(
+                "it has the library that its peers load, but its LD_LIBRARY_PATH lacks {}",
+                folder.display()
+            );
+            let fix = "A login over SSH skips the profile that sets it. Source the same set-up on {host} as on its peers; for commdiag, name it with --env-script.";
+            let trouble = error(Code::RemoteEnvMissing, what, fix);
+            sheet.flag(host, trouble, host.quote("LD_LIBRARY_PATH"));
+        } else if is_sourced_for_it {
+            let what = "a login over SSH does not set CANN up, so commdiag sourced its set_env.sh";
+            let fix = "Have the job's launcher source it too, before each rank.";
+            sheet.flag(
+                host,
+                note(Code::RemoteEnvMissing, what, fix),
+                host.quote("ASCEND_HOME_PATH"),
+            );
+        }
+    }
+}
+
+pub fn not_listed() -> Unknown {
     Unknown::Blocked("the library listed no devices".to_owned())
 }
 

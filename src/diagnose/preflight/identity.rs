@@ -42,7 +42,8 @@ pub fn names(cluster: &Cluster, sheet: &mut Sheet) {
         } else if names[name] > 1 {
             let what = format!("it calls itself {name}, and so does another host");
             // The host that the name leads to has every right to it.
-            if !host.name.eq_ignore_ascii_case(name) {
+            let short = |name: &str| name.split('.').next().map(str::to_lowercase);
+            if short(host.name) != short(name) {
                 sheet.flag(host, warning(Code::HostIdentityConfusion, what, rename), []);
             }
         } else if name.split('.').next() == Some("localhost") {

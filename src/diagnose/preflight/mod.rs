@@ -1,5 +1,6 @@
 //! Judges what preflight gathered. To add a check, write a function and list it in `CHECKS`.
 
+mod ascend;
 mod choices;
 mod cluster;
 mod counters;
@@ -29,8 +30,9 @@ use super::trouble::{HostTrouble, Trouble};
 use crate::cluster::Request;
 use crate::protocol::BackendKind::{self, Hccl, Nccl, Tcp};
 use crate::protocol::audit::{Call, Dialled, State, Unknown};
-use crate::report::{Action, CheckReport, Code, Drift, Severity, SocketChoice};
+use crate::report::{Action, CheckReport, Code, Drift, NpuPort, Severity, SocketChoice};
 use crate::units::HostId;
+pub use ascend::pings::{Sounding, first_pings, further_pings};
 use cluster::{Cluster, Host};
 pub use networks::{Listener, Network, chosen_networks, spare_networks};
 use sheet::Sheet;
@@ -81,11 +83,22 @@ const CHECKS: &[Check] = &[
     ("nvlink", &[Nccl], nvidia::nvlinks),
     ("fabric-manager", &[Nccl], nvidia::fabric_manager),
     ("xid", &[Nccl], nvidia::xids),
+    ("npu-health", &[Hccl], ascend::health::devices),
+    ("npu-versions", &[Hccl], ascend::health::versions),
+    ("npu-link", &[Hccl], ascend::links::state),
+    ("npu-optics", &[Hccl], ascend::links::optics),
+    ("npu-errors", &[Hccl], ascend::links::errors),
+    ("npu-address", &[Hccl], ascend::addresses::check),
+    ("npu-tls", &[Hccl], ascend::tls::check),
+    ("npu-ping", &[Hccl], ascend::reach::over_roce),
+    ("super-pod", &[Hccl], ascend::pods::check),
+    ("hccs-ping", &[Hccl], ascend::reach::over_hccs),
     ("drift", ANY, drift::compare),
 ];
 
 /// An error with the first code says better what the survey met as the second.
-const EXPLAINS: [(Code, Code); 4] = [
+const EXPLAINS: [(Code, Code); 5] = [
+    (Code::RemoteEnvMissing, Code::LibraryNotFound),
     (Code::FabricManagerBroken, Code::NoDevice),
     (Code::DriverTooOld, Code::NoDevice),
     (Code::GpuHardwareFault, Code::NoDevice),
@@ -102,7 +115,9 @@ pub struct Audit {
     pub clock_doubt: Duration,
     pub networks: Vec<Network>,
     pub calls: HashMap<(HostId, Call), Dialled>,
+    pub soundings: Vec<Sounding>,
     pub checks: Vec<CheckReport>,
+    pub npu_ports: Vec<NpuPort>,
     pub sockets: Vec<SocketChoice>,
     pub drift: Vec<Drift>,
     /// Those on which every check ran that an ordinary user can run.
@@ -143,11 +158,12 @@ pub fn judge(record: &mut Record, request: &Request) -> Vec<HostId> {
         let trouble = Trouble::new(Code::NotTested, Action::Inspect, what, fix);
         trouble.severity(Severity::Warning).on(host, Vec::new())
     }));
-    let sockets = networks::report(&cluster);
+    let (sockets, npu_ports) = (networks::report(&cluster), ascend::report(&cluster));
 
     record.troubles = merge(std::mem::take(&mut record.troubles), troubles);
     let audit = &mut record.audit;
     (audit.checks, audit.drift, audit.sockets, audit.covered) = (checks, drift, sockets, covered);
+    audit.npu_ports = npu_ports;
     record.troubles.iter().filter_map(HostTrouble::culprit).sorted().dedup().collect()
 }
 

@@ -11,7 +11,7 @@ use crate::protocol::audit::{GpuHealth, Nvml, Unknown, Xid};
 use crate::report::{Action, Code, Part, Severity};
 
 /// A context and one communicator's buffers.
-const LEAST_FREE_MEMORY: u64 = 1 << 30;
+pub const LEAST_FREE_MEMORY: u64 = 1 << 30;
 /// An older Xid may have been cured by a reset, which the log does not show.
 const RECENT: Duration = Duration::from_secs(24 * 3600);
 const RESET: &str = "Drain {host}, and reset the GPU with `nvidia-smi -r` or reboot. If it comes back, have the GPU replaced.";
@@ -149,9 +149,11 @@ pub fn health(cluster: &Cluster, sheet: &mut Sheet) {
 
 pub fn nvlinks(cluster: &Cluster, sheet: &mut Sheet) {
     let hosts = with_nvml(cluster, sheet);
+    // Fabric Manager trains the links to an NVSwitch.
+    let can_link = |gpu: &GpuHealth| gpu.lost.is_none() && gpu.fabric_problem.is_none();
     let all = hosts.iter().flat_map(|&(host, nvml)| {
         let model = host.accelerators().first().map(|it| &it.model);
-        let linked = gpus(host, nvml).into_iter().filter(|gpu| gpu.lost.is_none());
+        let linked = gpus(host, nvml).into_iter().filter(|gpu| can_link(gpu));
         linked.filter_map(move |gpu| Some((host, model, gpu, gpu.active_nvlinks? as u64)))
     });
     let all = all.collect_vec();
@@ -177,7 +179,10 @@ pub fn nvlinks(cluster: &Cluster, sheet: &mut Sheet) {
             );
         }
     }
-    for (host, _) in hosts {
+    for (host, nvml) in hosts {
+        if !gpus(host, nvml).into_iter().all(can_link) {
+            sheet.cannot(host, Unknown::Blocked("a GPU is lost, or not in the fabric".to_owned()));
+        }
         sheet.exempts(host, !of_host.contains_key(&host.id), "its GPUs have no NVLink");
     }
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use itertools::Itertools;
 
 use super::{Cluster, Host, Sheet, error, note, warning};
-use crate::protocol::audit::{HeldPort, Ports, USUAL_MASTER_PORT, hccl_ports, port_list};
+use crate::protocol::audit::{HeldPort, Ports, USUAL_MASTER_PORT, Unknown, hccl_ports, port_list};
 use crate::report::{Code, Severity};
 use crate::text::number_ranges;
 
@@ -65,6 +65,14 @@ pub fn master(cluster: &Cluster, sheet: &mut Sheet) {
             error(Code::RendezvousIncomplete, format!("MASTER_ADDR={name} {what}"), &fix),
             [],
         );
+    }
+    // A job may have its master elsewhere, so this is no fault.
+    for (host, address) in meant.iter().filter(|_| master.is_none()) {
+        let why = "MASTER_ADDR is none of these hosts, so its port was not looked up";
+        sheet.cannot(host, Unknown::OutOfReach(why.to_owned()));
+        let what = format!("MASTER_ADDR leads to {address}, which none of these hosts has");
+        let fix = format!("Nothing, if the master is another machine. {fix}");
+        sheet.flag(host, note(Code::RendezvousIncomplete, what, fix), []);
     }
     sheet.compare("the master", meant, |message, _| {
         error(Code::RendezvousIncomplete, message, &fix)

@@ -43,6 +43,8 @@ pub fn ports(cluster: &Cluster, sheet: &mut Sheet) {
         if sheet.exempts(host, is_exempt, NO_PORT) {
             continue;
         }
+        // Ports that are down on most hosts are judged below, but are nothing that has passed.
+        sheet.exempts(host, own.is_empty(), NO_PORT);
         let filter =
             host.variable("NCCL_IB_HCA").filter(|it| !it.starts_with('^')).unwrap_or_default();
         let is_short = own.len() < usual_count;

@@ -313,8 +313,7 @@ impl<'c> Case<'c> {
         let all = |result: Dialled| calls.iter().all(|it| *it.result == result);
         let is_login_address = host.facts.reached_at == Some(*address);
         let has_another = self.working.get(&host.id).is_some_and(|other| other != name);
-        let firewall = || {
-            let what = format!("its firewall keeps peers from connecting to {name}");
+        let firewall = |what: &str| {
             let subnet = host
                 .device(name)
                 .and_then(|it| it.addresses.iter().find(|(own, _)| own == address));
@@ -335,12 +334,17 @@ impl<'c> Case<'c> {
         }
         let is_odd = self.chose_oddly(host) && !is_login_address;
         if !is_odd && (all(Dialled::Refused) || (calls_out && !all(Dialled::NoRoute))) {
-            return Some(firewall());
+            return Some(firewall(&format!("its firewall keeps peers from connecting to {name}")));
         }
         // A container that was reached through a published port saw its private address.
         if is_odd || (!some_work && (has_another || is_walled_in(host))) {
             let trouble = self.wrong_interface(host, "and the peers cannot reach that");
             return Some(if is_odd { trouble } else { trouble.blameless() });
+        }
+        // The rule may be on every host, or in the network between them.
+        if !some_work && is_login_address && !all(Dialled::NoRoute) {
+            let what = "SSH gets in, but no peer can connect to another port of that address: a firewall or security group is in the way";
+            return Some(firewall(what).blameless());
         }
         let what = format!("{name} has a carrier, but nothing passes between it and the peers");
         let fix =

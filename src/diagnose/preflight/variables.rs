@@ -1,5 +1,6 @@
 //! The libraries' settings: whether they are well formed, and the same on every host.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
@@ -161,8 +162,14 @@ pub fn hccl_values(cluster: &Cluster, sheet: &mut Sheet) {
         };
         for (name, range, code) in HCCL_RANGES {
             let step = if name == "HCCL_RDMA_TC" { 4 } else { 1 };
-            let is_good =
-                |value: &str| value.parse().is_ok_and(|it| range.contains(&it) && it % step == 0);
+            let is_good = |value: &str| {
+                // Newer releases take hundredths of a second.
+                let fraction = value.split_once('.').filter(|(_, digits)| {
+                    name == "HCCL_EXEC_TIMEOUT" && digits.parse::<u8>().is_ok() && digits.len() < 3
+                });
+                let whole = fraction.map_or(value, |(whole, _)| whole);
+                whole.parse().is_ok_and(|it| range.contains(&it) && it % step == 0)
+            };
             if !host.variable(name).is_none_or(is_good) {
                 let kind = if step == 1 { "a whole number" } else { "a multiple of 4" };
                 refuse(name, code, &format!("{kind} from {} to {}", range.start(), range.end()));
@@ -187,21 +194,25 @@ pub fn hccl_values(cluster: &Cluster, sheet: &mut Sheet) {
 }
 
 pub fn rank_table(cluster: &Cluster, sheet: &mut Sheet) {
-    let tables = sheet.each(cluster, |state| &state.rank_table);
-    let none_has_one = tables.iter().all(|(_, table)| table.is_none());
-    let fix = "Put one table on every host, and check it with `commdiag rank-table validate`.";
+    let tables = sheet.each(cluster, |state| &state.rank_tables);
+    let none_has_one = tables.iter().all(|(_, tables)| tables.file.is_none());
+    let fix = "Write the table again with `commdiag rank-table generate`, and put it on every host. `commdiag rank-table validate --live` shows every fault.";
     let mut checksums = Vec::new();
-    for (host, table) in tables {
-        match table {
-            None if sheet.exempts(host, none_has_one, "RANK_TABLE_FILE is not set") => {}
-            None => checksums.push((host, UNSET.to_owned())),
-            Some((_, Ok(checksum))) => checksums.push((host, format!("{checksum:08x}"))),
-            Some((file, Err(why))) => {
-                let what = format!("RANK_TABLE_FILE={file} {why}");
-                sheet.flag(host, error(Code::RanktableInvalid, what, fix), []);
-            }
+    for (host, tables) in tables {
+        // Each fault may have a hundred lines, and the table is one cause.
+        if let Some(fault) = tables.faults.first() {
+            let others = tables.faults[1..].iter().map(|it| it.what.clone());
+            let evidence = fault.evidence.iter().cloned().chain(others);
+            sheet.flag(host, error(Code::RanktableInvalid, &fault.what, fix), evidence);
+        }
+        if !sheet.exempts(host, none_has_one, "RANK_TABLE_FILE is not set") {
+            let unset = tables.file.is_none().then(|| UNSET.to_owned());
+            let checksum = tables.checksum.map(|it| format!("{it:08x}")).or(unset);
+            checksums.extend(checksum.map(|it| (host, it)));
         }
     }
+    let faulty: HashSet<_> = sheet.troubles.iter().map(|it| it.host()).collect();
+    checksums.retain(|(host, _)| !faulty.contains(&host.id));
     sheet.compare("the checksum of RANK_TABLE_FILE", checksums, |message, _| {
         error(Code::RanktableInvalid, message, fix)
     });

@@ -4,10 +4,13 @@ use itertools::Itertools;
 
 use super::Page;
 use crate::cluster::hostlist::compress;
-use crate::report::{CheckOutcome, CheckStatus, Report, SocketChoice};
+use crate::report::{CheckOutcome, CheckStatus, NpuPort, Report, SocketChoice};
 
-pub fn render(report: &Report, page: &mut Page) {
+pub fn render(report: &Report, page: &mut Page, all: bool) {
     sockets(report, page);
+    if all {
+        npu_ports(report, page);
+    }
     let outcomes = report.checks.iter().flat_map(|check| {
         check.outcomes.iter().map(move |outcome| (check.name.as_str(), check.status, outcome))
     });
@@ -68,4 +71,19 @@ fn sockets(report: &Report, page: &mut Page) {
     };
     let rows = report.sockets.iter().map(cells).unique().map(row).collect_vec();
     page.table(&["Library", "Hosts", "Chooses", "Reached", "Setting that works"], &rows);
+}
+
+fn npu_ports(report: &Report, page: &mut Page) {
+    let row = |NpuPort { host, is_up, part }: &NpuPort| {
+        let cells = [
+            Some(host.clone()),
+            part.device.map(|it| it.to_string()),
+            Some(if *is_up { "up" } else { "DOWN" }.to_owned()),
+            part.address.map(|it| it.to_string()),
+            part.switch_port.clone(),
+        ];
+        cells.map(|cell| cell.unwrap_or_else(|| "-".to_owned())).to_vec()
+    };
+    let rows = report.npu_ports.iter().map(row).collect_vec();
+    page.table(&["Host", "NPU", "Link", "Address", "Switch port"], &rows);
 }

@@ -1,4 +1,6 @@
 // npu-smi and hccn_tool: one program, which goes by the name that it is called by.
+#include <fcntl.h>
+
 #include "../engine/claim.h"
 #include "../engine/fault.h"
 #include "../engine/host.h"
@@ -11,6 +13,11 @@ int chips_per_card() { return host().model == Model::A3 || host().model == Model
 int card_of(int device) { return device / chips_per_card(); }
 int chip_of(int device) { return device % chips_per_card(); }
 string short_name() { return host().model == Model::A3 ? "Ascend910" : host().chip.substr(strlen("Ascend")); }
+
+bool is_down(int device) { return host().entry("nic_down", device).has_value(); }
+// The driver warns of a port that has no link.
+string health(int device) { return host().entry("health", device).value_or(is_down(device) ? "Warning" : "OK"); }
+void print_field(const char* name, const string& value) { printf("\t%-31s: %s\n", name, value.c_str()); }
 
 bool ends_card(int device) {
     size_t next = host().index_of(device) + 1;
@@ -28,7 +35,8 @@ void wide_row(const string& text) { printf("| %-95s|\n", text.c_str()); }
 void print_devices() {
     bool a3 = host().model == Model::A3, inference = host().model == Model::Ascend310P;
     printf("+%s+\n", string(96, '-').c_str());
-    wide_row("npu-smi 25.2.0                   Version: 25.2.0");
+    string driver = host().text("driver", "25.2.0");
+    wide_row("npu-smi " + driver + "                   Version: " + driver);
     rule('-');
     row("NPU   Name", "Health", "Power(W)    Temp(C)           Hugepages-Usage(page)");
     row(a3          ? "Chip  Phy-ID"
@@ -40,7 +48,8 @@ void print_devices() {
         size_t total = host().memory() / kMiB;
         string usage = format("%-4zu / %zu", host().entry("busy", device) ? total / 10 * 9 : 0, total);
         string second = a3 ? std::to_string(device) : inference ? std::to_string(host().index_of(device)) : "";
-        row(format("%-6d%s", card_of(device), short_name().c_str()), "OK", "90.0        40                0    / 0");
+        row(format("%-6d%s", card_of(device), short_name().c_str()), health(device),
+            "90.0        40                0    / 0");
         row(format("%-6d%s", chip_of(device), second.c_str()), host().bus_id(device),
             (inference ? "0           " : "0           0    / 0          ") + usage);
         rule(ends_card(device) ? '=' : '-');
@@ -93,6 +102,13 @@ void print_super_pod(int card, int chip) {
     printf("\t%-31s: %d\n", "Server Index", server);
 }
 
+void print_health(int device) {
+    bool is_planted = host().entry("health", device).has_value();
+    print_field("Health Status", health(device));
+    print_field("Error Code", is_planted ? "80E01801" : is_down(device) ? "81078603" : "NA");
+    print_field("Error Information", is_planted ? "node type=HBM" : is_down(device) ? "node type=NIC" : "NA");
+}
+
 void npu_smi(const string& arguments) {
     fire_faults("npu-smi", -1);
     unsigned card, chip;
@@ -101,6 +117,11 @@ void npu_smi(const string& arguments) {
         print_processes();
     } else if (arguments == "info -m") {
         print_mapping();
+    } else if (sscanf(arguments.c_str(), "info -t health -i %u -c %u", &card, &chip) == 2) {
+        print_health(card * chips_per_card() + chip);
+    } else if (sscanf(arguments.c_str(), "info -t board -i %u", &card) == 1) {
+        print_field("Serial Number", "NA");
+        print_field("Firmware Version", host().text("firmware", "7.7.0.6.236"));
     } else {
         require(sscanf(arguments.c_str(), "info -t spod-info -i %u -c %u", &card, &chip) == 2, 2,
                 "Unsupported arguments: " + arguments);
@@ -108,17 +129,101 @@ void npu_smi(const string& arguments) {
     }
 }
 
+string vnic_address(int device) {
+    return format("198.18.%d.%d", 100 + int(host().number("server_index", 0)), 1 + device);
+}
+
+// Nothing is sent: the description says which addresses and pairs do not answer.
+void print_ping(int device, const string& from, const string& to) {
+    auto lists = [&](const char* key) {
+        auto entries = split(host().text(key), ',');
+        return std::any_of(entries.begin(), entries.end(), [&](const string& entry) {
+            return entry == from || entry == to || entry == from + "-" + to || entry == to + "-" + from;
+        });
+    };
+    int received = lists("ping_dead") ? 0 : lists("ping_lossy") ? 2 : 3;
+    printf("device %d PING %s\n", device, to.c_str());
+    for (int seq = 0; seq < 3; seq++)
+        printf(seq < received ? "recv seq=%d,time=0.100000ms\n" : "recv time out seq=%d\n", seq);
+    printf("3 packets transmitted, %d received, %.2f%% packet loss\n", received, (3 - received) * 100 / 3.0);
+    require(received == 3, 1, "");
+}
+
+void print_optic(int device) {
+    string state = host().entry("optic", device).value_or("");
+    printf("optical info:\npresent              : %s\n", state == "absent" ? "not present" : "present");
+    if (state == "absent" || state == "copper") return;
+    printf("temperature          : %d C\nvendor serial number : OPTIC%d\n", state == "hot" ? 81 : 44, device);
+    // The link does not use the last two lanes.
+    for (int lane = 0; lane < 4; lane++) {
+        double received = lane > 1 || is_down(device) ? 0.0001 : state == "dim" && lane == 1 ? 0.09 : 0.9;
+        printf("Tx Power%d            : %.4f mW\n", lane, lane > 1 ? 0.0001 : 1.0);
+        printf("Rx Power%d            : %.4f mW\n", lane, received);
+    }
+    puts("Temp High Thres      : 75 C\nTemp Low Thres       : -5 C");
+    for (auto way : {"Tx", "Rx"}) printf("%sPower High Thres   : 4.0000 mW\n%sPower Low Thres    : 0.2000 mW\n", way, way);
+}
+
+// Answers the queries about a port's state. False for any other.
+bool print_port(int device, const string& option) {
+    auto number = [&](const char* key, int fallback) { return host().entry_number(key, device, fallback); };
+    if (option == "-optical") {
+        print_optic(device);
+    } else if (option == "-mtu") {
+        printf("mtu:%d\n", number("port_mtu", 8192));
+    } else if (option == "-tls") {
+        printf("dev_id:%d, tls switch[%d](0:disable, 1:enable)\n", device, number("tls", 0));
+        printf("dev_id:%d, [pub cert] info:\n\t end_time[Thu Jan  1 00:00:00 %d GMT]\n", device,
+               host().entry("tls_expired", device) ? 2015 : 2195);
+    } else if (option == "-stat") {
+        printf("packet statistics:\nmac_rx_total_pkt_num:900000000\nmac_rx_fcs_err_pkt_num:%d\nroce_new_pkt_rty_num:7\n",
+               number("bad_frames", 2));
+    } else if (option == "-link_stat") {
+        printf("[devid %d]link up count       : %d\n", device, 1 + number("link_drops", 1));
+    } else if (option == "-lldp") {
+        // A neighbour is heard only over a link.
+        if (!is_down(device))
+            printf("Port ID TLV\n\tIfname: 200GE1/0/%d\nSystem Name TLV\n\ttor-%s\n", device + 1, host().name.c_str());
+    } else if (option == "-net_health") {
+        printf("net health status: %s\n", host().entry("net_health", device).value_or("Success").c_str());
+    } else {
+        require(option != "-gateway", 1, "Get gateway failed, because no gateway was preset there!");
+        return false;
+    }
+    return true;
+}
+
+// Every other time that it is asked one thing.
+bool is_busy(const string& arguments) {
+    string marker = host().state_path(format("busy-%zx", std::hash<string>()(arguments)));
+    return unlink(marker.c_str()) != 0 && close(creat(marker.c_str(), 0666)) == 0;
+}
+
 void hccn_tool(const string& arguments) {
     int device;
     char option[32];
     require(sscanf(arguments.c_str(), "-i %d %31s", &device, option) == 2, 2, "Unsupported arguments: " + arguments);
     bool wants_ipv6 = arguments == format("-i %d -ip -inet6 -g", device);
-    require(wants_ipv6 || arguments == format("-i %d %s -g", device, option), 2, "Unsupported arguments: " + arguments);
+    string last = arguments.substr(arguments.rfind(' ') + 1);
+    string ping = format(last.find(':') == string::npos ? "-i %d %s -g address " : "-i %d %s -inet6 -g ipv6_address ",
+                         device, option);
+    bool is_ping = strstr(option, "ping") && arguments == ping + last;
+    require(wants_ipv6 || is_ping || arguments == format("-i %d %s -g", device, option), 2,
+            "Unsupported arguments: " + arguments);
     fire_faults("hccn_tool", device);
+    if (is_ping) fire_faults("ping", device);
+    require(host().text("hccn_tool") != "denied", 1, "permission denied: pls check this cmd run permission.");
+    if (host().text("hccn_tool") == "busy" && is_busy(arguments)) {
+        puts("hccn_tool is busy, please try again.");
+        return;
+    }
     require(host().index_of(device) >= 0 && host().model != Model::Ascend310P, 1,
             format("Invalid device id %d.", device));
-    bool down = host().entry("nic_down", device).has_value();
-    if (strcmp(option, "-ip") == 0) {
+    bool down = is_down(device);
+    if (print_port(device, option)) return;
+    if (is_ping) {
+        print_ping(device, strcmp(option, "-ping") == 0 ? host().device_ip(device) : vnic_address(device), last);
+    } else if (strcmp(option, "-ip") == 0) {
         string address = host().device_ip(device);
         require(!address.empty() && wants_ipv6 == (address.find(':') != string::npos), 1,
                 "Get ipconf failed, because no ip was preset there!");
@@ -126,8 +231,7 @@ void hccn_tool(const string& arguments) {
                address.c_str());
     } else if (strcmp(option, "-vnic") == 0) {
         require(host().model == Model::A3, 1, "This device does not support vnic.");
-        printf("vnic link status: UP\nvnic ipaddr: 198.18.%d.%d\nvnic netmask: 255.255.255.0\n",
-               100 + int(host().number("server_index", 0)), 1 + device);
+        printf("vnic link status: UP\nvnic ipaddr: %s\nvnic netmask: 255.255.255.0\n", vnic_address(device).c_str());
     } else if (strcmp(option, "-link") == 0) {
         printf("link status: %s\n", down ? "DOWN" : "UP");
     } else {

@@ -32,6 +32,7 @@ constexpr struct {
 constexpr char kKeys[] =
     " model name devices missing memory version init_error busy data_interface nics net link_layer nic_rate"
     " slow_nic nic_down narrow_pcie nvlink_down device_ip super_pod server_index cpulist state cool_down"
+    " health firmware tls tls_expired optic bad_frames link_drops port_mtu net_health ping_dead ping_lossy hccn_tool"
     " driver cuda_driver ecc remap fabric time_scale fault rate.nvlink rate.sio rate.hccs rate.switch rate.socket rate.cross_socket rate.network ";
 
 }  // namespace

@@ -1,5 +1,7 @@
 //! What preflight asks of one rank on each host, and the plain facts that come back.
 
+pub mod ascend;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, SystemTime};
@@ -7,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::BackendKind;
+use ascend::{Ascend, Echoes, Ping};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -15,6 +18,8 @@ pub enum Order {
         backend: BackendKind,
         /// The file that the survey loaded.
         library: Option<String>,
+        /// The file that most hosts loaded.
+        usual_library: Option<String>,
         /// For each part of the state. The parts are read side by side.
         patience: Duration,
     },
@@ -24,6 +29,11 @@ pub enum Order {
     },
     Dial {
         calls: Vec<Call>,
+        patience: Duration,
+    },
+    Ping {
+        pings: Vec<Ping>,
+        /// For all of them.
         patience: Duration,
     },
 }
@@ -38,6 +48,8 @@ pub enum Reply {
     },
     /// In the order of the calls.
     Dialled(Vec<Dialled>),
+    /// In the order of the pings.
+    Pinged(Vec<Reading<Echoes>>),
 }
 
 /// A part of a host's state, or why it is not known.
@@ -76,8 +88,26 @@ pub struct State {
     pub nvml: Reading<Result<Nvml, String>>,
     pub fabric_manager: Reading<String>,
     pub xids: Reading<Vec<Xid>>,
-    /// `RANK_TABLE_FILE`, and its checksum or what is wrong with it.
-    pub rank_table: Reading<Option<(String, Result<u32, String>)>>,
+    /// The file that most hosts loaded, if this host has it too.
+    pub usual_library: Reading<Option<String>>,
+    pub ascend: Reading<Ascend>,
+    pub rank_tables: Reading<RankTables>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RankTables {
+    /// `RANK_TABLE_FILE`, if it is set.
+    pub file: Option<String>,
+    /// Of that file, if it is JSON.
+    pub checksum: Option<u32>,
+    pub faults: Vec<TableFault>,
+}
+
+/// What would stop HCCL on this host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TableFault {
+    pub what: String,
+    pub evidence: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
