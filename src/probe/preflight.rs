@@ -71,7 +71,14 @@ impl Session<'_> {
         self.try_networks(preflight::chosen_networks(&self.record, self.request))?;
         self.try_networks(preflight::spare_networks(&self.record, self.request))?;
         self.ping(preflight::first_pings(&self.record, self.request))?;
-        self.ping(preflight::further_pings(&self.record, self.request))
+        for _ in 0..preflight::FURTHER_ROUNDS {
+            let further = preflight::further_pings(&self.record, self.request);
+            if further.is_empty() {
+                break;
+            }
+            self.ping(further)?;
+        }
+        Ok(())
     }
 
     fn ping(&mut self, planned: Vec<Sounding>) -> Result<(), Halt> {

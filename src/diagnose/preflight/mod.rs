@@ -32,7 +32,7 @@ use crate::protocol::BackendKind::{self, Hccl, Nccl, Tcp};
 use crate::protocol::audit::{Call, Dialled, State, Unknown};
 use crate::report::{Action, CheckReport, Code, Drift, NpuPort, Severity, SocketChoice};
 use crate::units::HostId;
-pub use ascend::pings::{Sounding, first_pings, further_pings};
+pub use ascend::pings::{FURTHER_ROUNDS, Sounding, first_pings, further_pings};
 use cluster::{Cluster, Host};
 pub use networks::{Listener, Network, chosen_networks, spare_networks};
 use sheet::Sheet;

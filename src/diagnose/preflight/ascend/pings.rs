@@ -2,11 +2,14 @@
 //!
 //! Each pings the NPU of its own number on the next host: those are the paths that every job uses,
 //! and a ring crosses any split. The two ends of a ping that failed then try other partners.
+//! One that reaches none is blamed only once it has tried every group that the answers leave apart,
+//! since it may just be on the other side of a split.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use itertools::Itertools;
+use petgraph::unionfind::UnionFind;
 
 use super::super::{Cluster, Sheet};
 use super::{Npu, first, npus, pods};
@@ -19,6 +22,7 @@ use crate::units::{HostId, mode};
 
 /// A ping that fails takes seconds, and an NPU sends one at a time.
 const FURTHER_PARTNERS: usize = 2;
+pub const FURTHER_ROUNDS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct End {
@@ -28,6 +32,8 @@ pub struct End {
     /// Ends of one rail must reach each other. Those of two need not.
     pub rail: usize,
     pub address: IpAddr,
+    /// Ends of two super pods have no HCCS between them.
+    plane: usize,
     /// The two dies of an A3 card do not answer each other.
     card: usize,
 }
@@ -68,12 +74,12 @@ fn planes(cluster: &Cluster) -> Vec<Plane> {
         Some(((pods::of(npu.host)?, pods::physical(npu.host)), (npu, first(&npu.listed.vnic)?)))
     });
     let in_pods = in_pods.into_group_map().into_iter().sorted_by_key(|(pod, _)| *pod);
-    let hccs = in_pods.map(|(_, members)| (Fabric::Hccs, rails(&all, members)));
-    [(Fabric::Roce, rails(&all, roce.collect()))].into_iter().chain(hccs).collect()
+    let hccs = in_pods.zip(1..).map(|((_, members), at)| (Fabric::Hccs, rails(&all, members, at)));
+    [(Fabric::Roce, rails(&all, roce.collect(), 0))].into_iter().chain(hccs).collect()
 }
 
 /// By physical id. Where containers leave a host no id in common with the others, by position.
-fn rails(all: &[Npu], members: Vec<(&Npu, IpAddr)>) -> BTreeMap<usize, Vec<End>> {
+fn rails(all: &[Npu], members: Vec<(&Npu, IpAddr)>, plane: usize) -> BTreeMap<usize, Vec<End>> {
     let hosts_with = all.iter().counts_by(|npu| npu.id);
     let by_host = all.iter().map(|npu| (npu.host.id, npu.id)).into_group_map();
     let by_position = by_host.values().any(|own| own.iter().all(|id| hosts_with[id] == 1));
@@ -83,7 +89,7 @@ fn rails(all: &[Npu], members: Vec<(&Npu, IpAddr)>) -> BTreeMap<usize, Vec<End>>
         let (host, id) = (npu.host.id, npu.id);
         let rail = if by_position { by_host[&host].partition_point(|&it| it < id) } else { id };
         let card = if npu.chip == Chip::A3 { id / 2 } else { id };
-        rails.entry(rail).or_default().push(End { host, id, rail, address, card });
+        rails.entry(rail).or_default().push(End { host, id, rail, address, plane, card });
     }
     rails
 }
@@ -98,9 +104,26 @@ fn rings((fabric, rails): &Plane) -> Vec<Sounding> {
     pairs.map(|(&from, &to)| Sounding::new(*fabric, from, to, true)).collect()
 }
 
+/// None, once more would decide nothing.
 pub fn further_pings(record: &Record, request: &Request) -> Vec<Sounding> {
-    let planes = planes(&Cluster::of(record, request));
-    planes.iter().flat_map(|plane| witnesses(plane, &record.audit.soundings)).collect()
+    next_round(&planes(&Cluster::of(record, request)), &record.audit.soundings)
+}
+
+fn next_round(planes: &[Plane], made: &[Sounding]) -> Vec<Sounding> {
+    if made.iter().all(|it| it.is_first_round) {
+        return planes.iter().flat_map(|plane| witnesses(plane, made)).collect();
+    }
+    let mut planned = Vec::new();
+    for fabric in [Fabric::Roce, Fabric::Hccs] {
+        let own = made.iter().filter(|it| it.ping.fabric == fabric);
+        let trials =
+            own.filter_map(|it| Some((it.from, it.to, it.result.as_ref().ok()?.are_all())));
+        for (from, untried) in isolated(&trials.collect_vec()) {
+            let partners = untried.into_iter().take(FURTHER_PARTNERS);
+            planned.extend(partners.map(|to| Sounding::new(fabric, from, to, false)));
+        }
+    }
+    planned
 }
 
 fn witnesses((fabric, rails): &Plane, made: &[Sounding]) -> Vec<Sounding> {
@@ -136,50 +159,78 @@ fn witnesses((fabric, rails): &Plane, made: &[Sounding]) -> Vec<Sounding> {
     planned
 }
 
+/// Two ends, and whether the ping between them passed.
+type Trial = (End, End, bool);
+
+pub fn culprits(trials: &[Trial]) -> BTreeSet<End> {
+    let decided = isolated(trials).into_iter().filter(|(_, untried)| untried.is_empty());
+    decided.map(|(end, _)| end).collect()
+}
+
 /// The ends that failed with two partners or more and passed with none, though one of those
-/// partners passed with another end of that rail. Each trial is two ends, and whether they passed.
-pub fn culprits(trials: &[(End, End, bool)]) -> BTreeSet<End> {
+/// partners passed with another end of that rail. Each comes with one end from every group of its
+/// rail that it has yet to try.
+fn isolated(trials: &[Trial]) -> BTreeMap<End, Vec<End>> {
     let partners = |wanted: bool| {
         let alike = trials.iter().filter(|(.., passed)| *passed == wanted);
         alike.flat_map(|&(a, b, _)| [(a, b), (b, a)]).unique().into_group_map()
     };
     let (good, bad) = (partners(true), partners(false));
-    let is_culprit = |end: &End, failed: &[End]| {
+    let ends = good.keys().chain(bad.keys()).copied().sorted().dedup().collect_vec();
+    let index = |end: &End| ends.partition_point(|it| it < end);
+    let mut groups = UnionFind::new(ends.len());
+    for (a, b, _) in trials.iter().filter(|(.., passed)| *passed) {
+        groups.union(index(a), index(b));
+    }
+    let group = |end: &End| groups.find(index(end));
+    let envoys = ends.iter().unique_by(|it| (it.plane, it.rail, group(it)));
+    let envoys = envoys.copied().into_group_map_by(|it| (it.plane, it.rail));
+
+    let suspects = bad.iter().filter(|(end, failed)| {
         let mut reached = failed.iter().filter_map(|partner| good.get(partner)).flatten();
         !good.contains_key(end) && failed.len() > 1 && reached.any(|it| it.rail == end.rail)
+    });
+    let with_untried = |(end, failed): (&End, &Vec<End>)| {
+        let tried: BTreeSet<usize> = failed.iter().chain([end]).map(group).collect();
+        let envoys = envoys[&(end.plane, end.rail)].iter().copied();
+        (*end, envoys.filter(|it| !tried.contains(&group(it))).collect())
     };
-    bad.iter().filter(|(end, failed)| is_culprit(end, failed)).map(|(&end, _)| end).collect()
+    suspects.map(with_untried).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Both rounds, on hosts of two rails. `passes` is asked of each pair in both orders.
+    /// All rounds, on hosts of two rails. `passes` is asked of each pair in both orders.
     fn blamed(hosts: usize, passes: impl Fn(&End, &End) -> bool) -> Vec<(usize, usize)> {
         let end = |host, id| End {
             host: HostId(host),
             id,
             rail: id,
+            plane: 0,
             card: id,
             address: [192, 0, 2, 1].into(),
         };
         let rails = (0..2).map(|id| (id, (0..hosts).map(|host| end(host, id)).collect()));
-        let plane = (Fabric::Roce, rails.collect());
+        let planes = [(Fabric::Roce, rails.collect())];
         let passes = |it: &Sounding| passes(&it.from, &it.to) && passes(&it.to, &it.from);
-        let mut made = rings(&plane);
-        for it in &mut made {
-            it.result = Ok(Echoes { sent: 3, received: if passes(it) { 3 } else { 0 } });
+        let mut made = Vec::new();
+        for round in 0..=FURTHER_ROUNDS {
+            let planned = if round == 0 { rings(&planes[0]) } else { next_round(&planes, &made) };
+            for mut it in planned {
+                it.result = Ok(Echoes { sent: 3, received: if passes(&it) { 3 } else { 0 } });
+                made.push(it);
+            }
         }
-        made.extend(witnesses(&plane, &made));
         let trials = made.iter().map(|it| (it.from, it.to, passes(it))).collect_vec();
         culprits(&trials).iter().map(|it| (it.host.0, it.id)).collect()
     }
 
     #[test]
     fn dead_ports_are_named_wherever_two_of_their_rail_work() {
-        for (hosts, is_routed) in (3..9).cartesian_product([false, true]) {
-            for dead in (1..=2.min(hosts - 2)).flat_map(|count| (0..hosts).combinations(count)) {
+        for (hosts, is_routed) in (3..11).cartesian_product([false, true]) {
+            for dead in (1..=3.min(hosts - 2)).flat_map(|count| (0..hosts).combinations(count)) {
                 let found = blamed(hosts, |a, b| {
                     (is_routed || a.rail == b.rail) && !(a.id == 1 && dead.contains(&a.host.0))
                 });
