@@ -161,7 +161,8 @@ void print_optic(int device) {
         printf("Rx Power%d            : %.4f mW\n", lane, received);
     }
     puts("Temp High Thres      : 75 C\nTemp Low Thres       : -5 C");
-    for (auto way : {"Tx", "Rx"}) printf("%sPower High Thres   : 4.0000 mW\n%sPower Low Thres    : 0.2000 mW\n", way, way);
+    for (auto way : {"Tx", "Rx"})
+        printf("%sPower High Thres   : 4.0000 mW\n%sPower Low Thres    : 0.2000 mW\n", way, way);
 }
 
 // Answers the queries about a port's state. False for any other.
@@ -176,7 +177,8 @@ bool print_port(int device, const string& option) {
         printf("dev_id:%d, [pub cert] info:\n\t end_time[Thu Jan  1 00:00:00 %d GMT]\n", device,
                host().entry("tls_expired", device) ? 2015 : 2195);
     } else if (option == "-stat") {
-        printf("packet statistics:\nmac_rx_total_pkt_num:900000000\nmac_rx_fcs_err_pkt_num:%d\nroce_new_pkt_rty_num:7\n",
+        printf("packet statistics:\nmac_rx_total_pkt_num:900000000\n"
+               "mac_rx_fcs_err_pkt_num:%d\nroce_new_pkt_rty_num:7\n",
                number("bad_frames", 2));
     } else if (option == "-link_stat") {
         printf("[devid %d]link up count       : %d\n", device, 1 + number("link_drops", 1));
