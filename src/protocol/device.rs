@@ -40,6 +40,12 @@ pub struct Inventory {
     pub use_unknown: Option<String>,
 }
 
+/// How many different devices an assignment such as `CUDA_VISIBLE_DEVICES=0,1` lists.
+pub fn devices_listed(assignment: &str) -> usize {
+    let entries = assignment.split(['=', ',']).skip(1).map(str::trim);
+    entries.filter(|entry| !entry.is_empty()).collect::<std::collections::HashSet<_>>().len()
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Accelerator {
     /// What opens it. A device that is left out keeps its index, so this may exceed the position.

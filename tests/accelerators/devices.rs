@@ -93,4 +93,12 @@ fn a_missing_device_shows_against_the_bus_and_against_peers() {
     cluster.alter("node02", "missing=1");
     assert_only(&cluster.run("ring-test").fails(), "node02", "no-device");
     assert_only(&cluster.run("init-check -H node02").fails(), "node02", "no-device");
+
+    // A scheduler's list does not hide a device that is on it.
+    cluster.equip(H100);
+    for (lines, list) in [("missing=1", "0,1,2,3"), ("missing=2,3", "0,1,2")] {
+        cluster.alter("node02", lines);
+        let report = cluster.run(&format!("init-check -x CUDA_VISIBLE_DEVICES={list}")).fails();
+        assert_only(&report, "node02", "no-device");
+    }
 }

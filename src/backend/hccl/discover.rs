@@ -15,7 +15,7 @@ use super::tools::{self, Deadline, Survey, VISIBLE};
 use crate::backend::host;
 use crate::backend::host::pci::{self, Function};
 use crate::backend::host::users::{self, OpenDevices};
-use crate::protocol::{Accelerator, Inventory};
+use crate::protocol::{Accelerator, Inventory, Vendor};
 
 pub fn inventory(acl: Acl, count: usize) -> Inventory {
     let (model, survey) = (acl.soc_name(), Survey::take());
@@ -55,14 +55,14 @@ pub fn inventory(acl: Acl, count: usize) -> Inventory {
         group_sizes: chip.group_sizes(),
         reaches_other_hosts: chip.has_network_port(),
         super_pod,
-        hidden_by: host::assignment(VISIBLE),
+        hidden_by: host::hiding(Vendor::Ascend),
         use_unknown,
     }
 }
 
 /// Only npu-smi knows where a device is, and it is slow, so it is asked only if that matters.
 pub fn move_process_near(index: usize) {
-    if Function::all("0x19e5", "0x12").iter().any(|npu| npu.local_cpus().is_some())
+    if Function::accelerators(Vendor::Ascend).iter().any(|npu| npu.local_cpus().is_some())
         && let Some(function) = function(&Survey::take(), index)
     {
         function.move_process_near();

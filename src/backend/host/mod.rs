@@ -8,6 +8,8 @@ pub mod users;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use crate::protocol::{Vendor, devices_listed};
+
 /// Empty if the file cannot be read.
 pub fn read(file: impl AsRef<Path>) -> String {
     fs::read_to_string(file).unwrap_or_default().trim().to_owned()
@@ -34,6 +36,14 @@ pub fn folders_in(variable: &str) -> Vec<PathBuf> {
 /// `NAME=value`, if the variable is set.
 pub fn assignment(variable: &str) -> Option<String> {
     env::var(variable).ok().map(|value| format!("{variable}={value}"))
+}
+
+/// The visible-devices variable, unless it lists every device on the bus, as Slurm's often does.
+/// A device that is then missing was not hidden on purpose.
+pub fn hiding(vendor: Vendor) -> Option<String> {
+    let on_bus = pci::Function::accelerators(vendor).len();
+    let variable = assignment(vendor.backend().visible_devices());
+    variable.filter(|it| !(1..=devices_listed(it)).contains(&on_bus))
 }
 
 /// The rest of the first line that starts with `name`.

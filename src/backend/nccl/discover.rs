@@ -48,7 +48,7 @@ pub fn inventory(driver: Driver) -> Result<Inventory, Fault> {
         group_sizes: Vec::new(),
         reaches_other_hosts: true,
         super_pod: None,
-        hidden_by: host::assignment(VISIBLE),
+        hidden_by: host::hiding(Vendor::Nvidia),
         use_unknown,
     })
 }

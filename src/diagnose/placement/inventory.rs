@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::diagnose::Record;
 use crate::diagnose::trouble::{HostTrouble, Trouble};
-use crate::protocol::Inventory;
+use crate::protocol::{Inventory, devices_listed};
 use crate::report::{Action, Code, Severity};
 use crate::text::count;
 use crate::units::{HostId, mode};
@@ -57,9 +57,6 @@ pub fn library_troubles(record: &Record) -> Vec<HostTrouble> {
 
 pub fn count_troubles(record: &Record) -> Vec<HostTrouble> {
     let noun = record.backend.device_noun();
-    // Where the user chose the devices, the others do not matter.
-    let whole = surveyed(record)
-        .filter(|(id, it)| it.hidden_by.is_none() && record.hosts[id.0].target.devices.is_none());
     let on_bus = |id: HostId| {
         let devices =
             record.hosts[id.0].facts.iter().flatten().flat_map(|facts| &facts.accelerators);
@@ -67,6 +64,17 @@ pub fn count_troubles(record: &Record) -> Vec<HostTrouble> {
             .filter(|it| it.vendor.backend() == record.backend)
             .map(|it| &it.address)
             .collect_vec()
+    };
+    // Where the user chose the devices, the others do not matter.
+    let unchosen = surveyed(record).filter(|(id, _)| record.hosts[id.0].target.devices.is_none());
+    let whole = unchosen.clone().filter(|(_, it)| it.hidden_by.is_none());
+    let lacks_a_listed_one = |(id, inventory): (HostId, &Inventory)| {
+        let variable = inventory.hidden_by.as_ref()?;
+        let (listed, shown) = (devices_listed(variable), inventory.devices.len());
+        let what = format!("{} are listed, but its driver shows {shown}", count(listed, noun));
+        let fix = "Check the list. If it is right, read the kernel log (dmesg) of {host}.";
+        let trouble = Trouble::new(Code::NoDevice, Action::Inspect, what, fix);
+        (shown < listed && !on_bus(id).is_empty()).then(|| trouble.on(id, vec![variable.clone()]))
     };
     let model = |inventory: &Inventory| inventory.devices.first().map(|it| it.model.clone());
     let counts = whole.clone().map(|(_, it)| (model(it), it.devices.len())).into_group_map();
@@ -107,5 +115,5 @@ pub fn count_troubles(record: &Record) -> Vec<HostTrouble> {
         );
         all_short.then(|| partial.severity(Severity::Warning).blameless().on(id, Vec::new()))
     };
-    whole.clone().filter_map(trouble).collect()
+    whole.clone().filter_map(trouble).chain(unchosen.filter_map(lacks_a_listed_one)).collect()
 }
