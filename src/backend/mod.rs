@@ -72,7 +72,7 @@ pub trait Communicator {
     /// Whether a device runs the operations later, rather than this thread at once.
     fn is_queued(&self) -> bool;
 
-    /// The bytes that it could reserve, if it can tell.
+    /// The bytes that it could reserve on its device. `None` if its memory is the host's.
     fn free_memory(&mut self) -> Result<Option<usize>, Fault>;
 
     /// Replaces the memory that its operations work on, which is the device's where there is one.

@@ -101,15 +101,23 @@ pub enum IncidentKind {
     Dip,
 }
 
+const UNITS: [(u32, &str); 3] = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+
 /// `4 MiB` where that is exact, else in bytes.
 pub fn spell_size(bytes: u64) -> String {
-    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")].into_iter();
-    let (shift, unit) =
-        units.filter(|_| bytes > 0).find(|it| bytes.trailing_zeros() >= it.0).unwrap_or((0, "B"));
+    let divides = |&(shift, _): &(u32, _)| bytes > 0 && bytes.trailing_zeros() >= shift;
+    let (shift, unit) = UNITS.into_iter().find(divides).unwrap_or((0, "B"));
     format!("{} {unit}", bytes >> shift)
 }
 
-/// A bandwidth in GB/s, to three figures or more, however slow the link.
+/// `64 KiB`, `1.5 GiB`: for an axis or a limit, where no two sizes have to be told apart.
+pub fn round_size(bytes: u64) -> String {
+    let (shift, unit) = UNITS.into_iter().find(|it| bytes >> it.0 > 0).unwrap_or((0, "B"));
+    let number = format!("{:.1}", bytes as f64 / (1_u64 << shift) as f64);
+    format!("{} {unit}", number.trim_end_matches(".0"))
+}
+
+/// A bandwidth in GB/s, to three figures or more, down to 10 MB/s.
 pub fn spell_gigabytes(rate: f64) -> String {
     let decimals = (2.0 - rate.max(1e-9).log10().floor()).clamp(2.0, 4.0) as usize;
     format!("{rate:.decimals$}")

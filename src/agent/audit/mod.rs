@@ -1,7 +1,7 @@
 //! Gathers plain facts for preflight. It runs in a rank, to see the host as a job would.
 
 mod calls;
-mod memory;
+pub(super) mod memory;
 mod network;
 mod ports;
 mod system;

@@ -29,7 +29,7 @@ use super::trouble::{HostTrouble, Trouble};
 use crate::cluster::Request;
 use crate::protocol::BackendKind::{self, Hccl, Nccl, Tcp};
 use crate::protocol::audit::{Call, Dialled, State, Unknown};
-use crate::report::{Action, CheckReport, Code, Drift, Severity, SocketChoice};
+use crate::report::{Action, CheckReport, Code, Drift, Severity, SocketChoice, round_size as size};
 use crate::units::HostId;
 use cluster::{Cluster, Host};
 pub use networks::{Listener, Network, chosen_networks, spare_networks};
@@ -181,13 +181,4 @@ fn warning(code: Code, what: impl ToString, fix: impl ToString) -> Trouble {
 
 fn note(code: Code, what: impl ToString, fix: impl ToString) -> Trouble {
     error(code, what, fix).severity(Severity::Note)
-}
-
-/// `64 KiB`, `1.5 GiB`.
-fn size(bytes: u64) -> String {
-    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
-    let (shift, unit) =
-        units.into_iter().find(|(shift, _)| bytes >> shift > 0).unwrap_or((0, "bytes"));
-    let number = format!("{:.1}", bytes as f64 / (1_u64 << shift) as f64);
-    format!("{} {unit}", number.trim_end_matches(".0"))
 }

@@ -1,6 +1,6 @@
 //! The report for people: verdict first, then findings, then the figures.
 
-mod checks;
+pub(super) mod checks;
 mod drift;
 mod heat_map;
 pub(super) mod links;
