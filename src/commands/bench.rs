@@ -23,7 +23,7 @@ const MOST_ITERATIONS: u64 = 10_000_000;
 /// Time a collective over a range of sizes, as nccl-tests and hccl_test do
 #[derive(Args)]
 #[command(
-    mut_arg("ranks_per_host", |arg| arg.short('g').visible_short_alias('p')),
+    mut_arg("ranks_per_host", |arg| arg.short('g').visible_short_alias('p').aliases(["ngpus", "npus"])),
     after_help = "\
 Examples:
   commdiag bench all-reduce --hosts 'node[01-16]' -b 8 -e 8G -f 2

@@ -1,8 +1,12 @@
 //! The flags of nccl-tests and hccl_test, and what cannot be done.
 
+use std::os::unix::process::CommandExt;
+
 use itertools::Itertools;
+use nix::sys::resource::{Resource, setrlimit};
 
 use crate::checks::assert_says;
+use crate::support::{Running, Sandbox};
 use crate::{bench, out_of_place};
 
 fn sizes(line: &str) -> Vec<u64> {
@@ -29,6 +33,7 @@ fn both_tools_spellings_are_understood() {
         ("all_reduce -g 2 -d fp32", "all-reduce float"),
         ("reduce_scatter_test -p 2 -d bfp16", "reduce-scatter bfloat16"),
         ("alltoall_perf --ranks-per-host 2 -d fp16", "all-to-all half"),
+        ("reduce --ngpus 2 -d int8", "reduce int8"),
         ("SendRecv -p 2 --datatype int --warmup_iters 2", "send-recv int32"),
     ] {
         let report = bench(&format!("{line} -b 1K -e 1K")).passes();
@@ -81,4 +86,15 @@ fn sizes_that_the_memory_cannot_hold_are_left_out() {
     let report = bench("all-reduce -b 128K -e 1024G -f 8388608 -n 1").exits(2).report();
     assert_says(report.finding(), &["sizes from 1024 GiB up were left out", "free memory"]);
     assert_eq!(out_of_place(&report, "bytes"), [128 << 10]);
+}
+
+#[test]
+fn a_limit_on_the_address_space_is_no_fault_of_the_host() {
+    let sandbox = Sandbox::new();
+    let line = "bench all-reduce -g 2 -b 1M -e 1G -f 1024 -n 1 --backend tcp --format json";
+    let mut command = sandbox.command(line);
+    // SAFETY: it makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(setrlimit(Resource::RLIMIT_AS, 2 << 30, 2 << 30)?)) };
+    let report = Running::start(&mut command).finish().exits(2).report();
+    assert_says(report.finding(), &["sizes from 1 GiB up were left out"]);
 }

@@ -3,6 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use crate::checks::assert_says;
 use crate::support::Lab;
 use crate::{COLLECTIVES, assert_verified, figure};
 
@@ -69,4 +70,17 @@ fn each_interface_has_a_communicator_and_the_slowest_shows() {
     let report = lab.measure(&format!("{line} --format json")).passes();
     assert_eq!(report.list("communicators").len(), 2);
     assert!(figure(&report["sweep"], "plateau_busbw") * 8e9 < 220e6, "{}", report["sweep"]);
+}
+
+#[test]
+#[ignore = "needs root and the lab"]
+fn sizes_stop_at_the_memory_limit_of_the_job() {
+    let lab = Lab::up(2);
+    let limit =
+        "for d in . memory; do echo 16777216 >$d/memory.max; echo 0 >$d/memory.current; done";
+    let cgroup = "mount -t tmpfs tmpfs /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir memory";
+    lab.root("node02", &format!("{cgroup}; {limit}"));
+    let line = "commdiag bench reduce -b 1M -e 8M -f 8 -n 1 -H node01,node02 --iface data0";
+    let report = lab.run(&format!("{line} --format json")).exits(2).report();
+    assert_says(report.finding(), &["sizes from 8 MiB up were left out", "node02"]);
 }

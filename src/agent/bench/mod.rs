@@ -3,6 +3,9 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use nix::sys::resource::{Resource, getrlimit};
+
+use super::audit::memory;
 use super::checks::{Checker, aligned};
 use crate::backend::{Call, Communicator, Outcome, pulse};
 use crate::protocol::bench::{Lap, Order, Reply, Timing, Trial};
@@ -34,7 +37,7 @@ impl Bench {
         order: Order,
     ) -> Result<Reply, Fault> {
         match order {
-            Order::AskRoom => communicator.free_memory().map(Reply::Room),
+            Order::AskRoom => Ok(Reply::Room(communicator.free_memory()?.or_else(room_on_host))),
             Order::Prepare { workload, count } => {
                 let room = workload.collective.span(count * workload.element.bytes(), of.size);
                 communicator.reserve(2 * aligned(room) + BARRIER_BYTES)?;
@@ -49,6 +52,16 @@ impl Bench {
             }
         }
     }
+}
+
+/// Past a job's own limits, the kernel would kill or refuse a healthy rank, and it would be blamed.
+fn room_on_host() -> Option<usize> {
+    let of_host = memory::read().ok();
+    let of_cgroup = of_host.as_ref().and_then(|it| it.cgroup).map(|(_, room)| room);
+    let of_process =
+        [Resource::RLIMIT_AS, Resource::RLIMIT_DATA].map(|it| Some(getrlimit(it).ok()?.0));
+    let limits = [of_host.map(|it| it.available), of_cgroup].into_iter().chain(of_process);
+    limits.flatten().min()?.try_into().ok()
 }
 
 struct Run<'a> {

@@ -44,7 +44,7 @@ impl Communicator for Sockets {
     }
 
     fn free_memory(&mut self) -> Result<Option<usize>, Fault> {
-        Ok(Memory::available())
+        Ok(None)
     }
 
     fn reserve(&mut self, bytes: usize) -> Result<(), Fault> {

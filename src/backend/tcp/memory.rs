@@ -19,13 +19,6 @@ impl Memory {
     /// Where terms arrive that are to be reduced in place.
     pub const INBOX: usize = 512 << 10;
 
-    /// The bytes that this host could give without swapping.
-    pub fn available() -> Option<usize> {
-        let figures = std::fs::read_to_string("/proc/meminfo").ok()?;
-        let line = figures.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
-        line.split_whitespace().next()?.parse::<usize>().ok()?.checked_mul(1024)
-    }
-
     pub fn reserve(&mut self, bytes: usize) -> Result<(), Fault> {
         let (bytes, mut fresh) = (bytes.next_multiple_of(64), Vec::<u8>::new());
         // With room for the scratch of any large operation, so that it need not move.
