@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use crate::checks::{assert_names, assert_says};
+use regex::Regex;
+
+use crate::checks::{assert_names, assert_says, words};
 use crate::cluster::Cluster;
 use crate::machine::{A2, H100, Machine, run, side_by_side};
 use crate::support::{Action, Report, Running, Trap, within};
@@ -105,14 +107,23 @@ fn a_long_timeout_gets_the_diagnosis_of_hccl_itself() {
 
 #[test]
 fn a_wrong_value_comes_with_rank_offset_expected_and_actual() {
-    for (call, offset, phrase) in [
-        ("ncclAllReduce", 8, "on rank 2, AllReduce of int32 is wrong at element 2: expected "),
-        ("ncclBroadcast", 60000, "on rank 2, Broadcast is wrong at byte 60000: expected "),
-        ("ncclAllGather", 17, "on rank 2, AllGather is wrong at byte 17: expected "),
-    ] {
+    // The data is new in each run. The double adds 0x55 to the byte at the offset.
+    let values = |call: &str, offset, place: &str| {
         let action = format!("corrupt offset={offset}");
-        let report = plant(H100, ("first-transfer", call), &action, "corrupt-data");
-        assert_says(report.finding(), &[phrase]);
+        let words = words(plant(H100, ("first-transfer", call), &action, "corrupt-data").finding());
+        let pattern = Regex::new(&format!(r"on rank 2, {place}: expected (\w+), got (\w+)"));
+        let found = pattern.unwrap().captures(&words).unwrap_or_else(|| panic!("{words}"));
+        found.extract::<2>().1.map(str::to_owned)
+    };
+    let sums = values("ncclAllReduce", 8, "AllReduce of int32 is wrong at element 2");
+    let [expected, actual] = sums.map(|it| it.parse::<u8>().unwrap());
+    assert!((4..=4 * 61).contains(&expected), "four terms from 1 to 61 are not {expected}");
+    assert_eq!(actual, expected.wrapping_add(0x55));
+    for (call, offset) in [("Broadcast", 60000), ("AllGather", 17)] {
+        let place = format!("{call} is wrong at byte {offset}");
+        let bytes = values(&format!("nccl{call}"), offset, &place);
+        let [expected, actual] = bytes.map(|it| u32::from_str_radix(&it, 16).unwrap());
+        assert_eq!(actual, expected.wrapping_add(0x55 << 24));
     }
     let host = format!("{H100}; fault=device=2 call=ncclRecv action=corrupt offset=70000");
     let report = run(&host, "ring-test").fails();

@@ -71,9 +71,10 @@ impl Checker {
         let pattern = |period: &[u8]| Pattern::new(period, elements * element.bytes());
         let (input, results) = if collective.reduces() {
             let terms = Terms::new(element, reduction, of.size);
-            let period = 0..REDUCED_PERIOD.max(terms.teams).min(elements);
+            let period = 0..REDUCED_PERIOD.max(terms.round() | 1).min(elements);
             let own = period.clone().map(|at| terms.of(of.member, at)).collect_vec();
-            let results = period.map(|at| terms.result(at)).collect_vec();
+            let results =
+                period.inspect(|_| pulse::beat()).map(|at| terms.result(at)).collect_vec();
             (element.encode(&own), Some(pattern(&element.encode(&results))))
         } else {
             (payload::generate(of.seed, COPIED_PERIOD * element.bytes()), None)

@@ -9,7 +9,7 @@ pub struct Terms {
     /// Of a sum's terms.
     largest: usize,
     /// Where the type is too narrow for all members to add to one element, they take turns.
-    pub teams: usize,
+    teams: usize,
 }
 
 /// A number below `end` that shows no pattern in `at` or in `kind`.
@@ -24,14 +24,24 @@ impl Terms {
         Self { element, reduction, members, largest, teams }
     }
 
+    /// The elements that it takes for every member to have had its turn.
+    pub fn round(&self) -> usize {
+        match self.reduction {
+            Reduction::Sum => self.teams,
+            Reduction::Avg if !self.element.is_float() => self.teams,
+            _ => self.members,
+        }
+    }
+
     /// Each member decides some elements, so that none can go missing unnoticed.
     pub fn of(&self, member: Member, at: usize) -> f64 {
         let has_turn = |turn: usize| (at + turn) % self.members == member;
         let term = match self.reduction {
             // NCCL scales by a rounded 1/n before it adds. Only for one power of two is that the
-            // same as dividing afterwards.
+            // same as dividing afterwards, and only for 1 once 1/n is subnormal in fp16.
             Reduction::Avg if self.element.is_float() => {
-                usize::from(has_turn(0)) << scatter(at, 0, 8)
+                let powers = if self.members > 1 << 14 { 1 } else { 8 };
+                usize::from(has_turn(0)) << scatter(at, 0, powers)
             }
             Reduction::Sum | Reduction::Avg if member % self.teams != at % self.teams => 0,
             Reduction::Sum | Reduction::Avg => 1 + scatter(at, member, self.largest),
@@ -95,7 +105,8 @@ mod tests {
 
     #[test]
     fn an_average_is_the_same_when_it_is_scaled_first() {
-        for (element, size) in iproduct!([Element::Float16, Element::Bfloat16], [3, 7, 24, 1000]) {
+        let sizes = [3, 7, 24, 1000, 16_383, 50_000];
+        for (element, size) in iproduct!([Element::Float16, Element::Bfloat16], sizes) {
             let terms = Terms::new(element, Reduction::Avg, size);
             for at in 0..size.min(50) {
                 let mut scaled = element.encode(&[terms.of(at, at)]);
@@ -103,6 +114,19 @@ mod tests {
                 element.combine(Reduction::Prod, &mut scaled, &scale);
                 assert_eq!(scaled, element.encode(&[terms.result(at)]));
             }
+        }
+    }
+
+    #[test]
+    fn every_member_decides_an_element_of_a_round() {
+        for reduction in [Reduction::Prod, Reduction::Max, Reduction::Min, Reduction::Avg] {
+            let terms = Terms::new(Element::Float32, reduction, 1500);
+            let decides = |member, at| match reduction {
+                Reduction::Max => terms.of(member, at) > 63.0,
+                Reduction::Min => terms.of(member, at) < 64.0,
+                _ => terms.of(member, at) > f64::from(reduction == Reduction::Prod),
+            };
+            assert!((0..1500).all(|it| (0..terms.round()).any(|at| decides(it, at))));
         }
     }
 
