@@ -79,11 +79,3 @@ impl Figure {
         format!("{}: {now}, was {before} ({})", self.what, self.change())
     }
 }
-
-/// `8 B`, `1.5 KiB`, `64 MiB`.
-pub fn size_label(bytes: u64) -> String {
-    let power = (bytes.max(1).ilog2() / 10).min(4);
-    let number = format!("{:.2}", bytes as f64 / 1024_f64.powi(power as i32));
-    let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
-    format!("{} {unit}", number.trim_end_matches('0').trim_end_matches('.'))
-}

@@ -5,7 +5,11 @@ use std::io;
 
 use serde::{Serialize, Serializer};
 
-use super::{Finding, LinkReport, RankReport, Report, SizeResult, phase_name};
+use super::json::name_of;
+use super::{
+    CheckReport, Finding, LinkReport, RankReport, Report, SizeResult, SocketChoice, Sweep,
+    phase_name,
+};
 use crate::text::printable;
 use crate::units::{Bandwidth, Rank, Seconds};
 
@@ -33,7 +37,7 @@ struct Row {
     record: &'static str,
     started_at: Text,
     name: Text,
-    status: &'static str,
+    status: String,
     host: Text,
     rank: Option<Rank>,
     device: Option<usize>,
@@ -63,8 +67,8 @@ struct Row {
 }
 
 impl Row {
-    fn new(record: &'static str, name: impl AsRef<str>, status: &'static str) -> Self {
-        Self { record, name: text(name), status, ..Self::default() }
+    fn new(record: &'static str, name: impl AsRef<str>, status: &str) -> Self {
+        Self { record, name: text(name), status: status.to_owned(), ..Self::default() }
     }
 }
 
@@ -100,10 +104,13 @@ pub fn render(report: &Report) -> io::Result<String> {
     let rows = std::iter::once(run)
         .chain(report.findings.iter().map(finding))
         .chain(figures)
+        .chain(report.sweep.iter().flat_map(sweep))
         .chain(report.results.iter().map(|result| size(collective, result)))
         .chain(report.links.iter().map(link))
         .chain(hosts)
         .chain(report.ranks.iter().flat_map(rank))
+        .chain(report.checks.iter().flat_map(check))
+        .chain(report.sockets.iter().map(socket))
         .chain(drift);
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {
@@ -123,6 +130,53 @@ fn finding(finding: &Finding) -> Row {
         evidence: text(finding.evidence.join(" | ")),
         fix: text(&finding.fix),
         ..Row::new("finding", finding.code.name(), finding.severity.name())
+    }
+}
+
+/// The plateau, then the burn-in and each of its incidents.
+fn sweep(sweep: &Sweep) -> impl Iterator<Item = Row> {
+    let operation = sweep.operation.as_ref().map(|it| format!("{it} of ")).unwrap_or_default();
+    let plateau = Row {
+        busbw: sweep.plateau_busbw,
+        rank: sweep.slowest.map(|it| it.rank),
+        text: text(operation + &sweep.data_type),
+        ..Row::new("sweep", &sweep.collective, if sweep.still_rising { "rising" } else { "" })
+    };
+    let burn_in = sweep.burn_in.iter().map(|it| Row {
+        bytes: Some(it.bytes),
+        seconds: Some(it.seconds),
+        busbw: Some(it.median_busbw),
+        wrong: it.wrong,
+        ..Row::new("burn-in", &sweep.collective, "")
+    });
+    let incidents = sweep.burn_in.iter().flat_map(|it| &it.incidents).map(|it| Row {
+        seconds: Some(it.seconds),
+        busbw: Some(it.busbw),
+        text: text(&it.at),
+        ..Row::new("incident", name_of(it.kind), "")
+    });
+    std::iter::once(plateau).chain(burn_in).chain(incidents)
+}
+
+fn check(check: &CheckReport) -> impl Iterator<Item = Row> {
+    check.outcomes.iter().flat_map(move |outcome| {
+        outcome.hosts.iter().map(move |host| Row {
+            host: text(host),
+            text: text(outcome.why.as_deref().unwrap_or_default()),
+            ..Row::new("check", &check.name, &name_of(outcome.status))
+        })
+    })
+}
+
+fn socket(choice: &SocketChoice) -> Row {
+    let status = choice.is_reached.map_or("untested", |it| if it { "ok" } else { "failed" });
+    Row {
+        host: text(&choice.host),
+        text: text(choice.interface.as_deref().unwrap_or_default()),
+        place: text(choice.address.map(|it| it.to_string()).unwrap_or_default()),
+        evidence: text(&choice.rule),
+        fix: text(choice.working_setting.as_deref().unwrap_or_default()),
+        ..Row::new("socket", &choice.library, status)
     }
 }
 

@@ -6,7 +6,11 @@ use std::time::UNIX_EPOCH;
 
 use itertools::Itertools;
 
-use super::{LinkReport, Report, Severity, SizeResult, Status, Verdict, phase_name};
+use super::json::name_of;
+use super::{
+    BurnIn, CheckStatus, IncidentKind, LinkReport, Report, Severity, SizeResult, Status, Verdict,
+    phase_name,
+};
 use crate::text::printable;
 
 /// Beyond this many links, only those that are not ok get series of their own.
@@ -67,6 +71,8 @@ pub fn render(report: &Report, all: bool) -> String {
     hosts(report, &mut gauges);
     links(report, &mut gauges, all);
     sweep(report, &mut gauges);
+    report.sweep.iter().flat_map(|it| &it.burn_in).for_each(|it| burn_in(it, &mut gauges));
+    checks(report, &mut gauges);
     gauges.text
 }
 
@@ -200,4 +206,43 @@ fn sweep(report: &Report, gauges: &mut Gauges) {
         Some((it.busbw * 1e9).round())
     });
     add("wrong_elements", "Wrong elements on all ranks.", |it| Some(it.wrong? as f64));
+}
+
+fn burn_in(it: &BurnIn, gauges: &mut Gauges) {
+    let rate = |busbw: f64| Some((busbw * 1e9).round());
+    for (name, help, value) in [
+        ("duration_seconds", "How long the burn-in ran.", Some(it.seconds.0)),
+        ("operations", "Operations that it timed.", Some(it.operations as f64)),
+        ("median_busbw_bytes_per_second", "Of its median window.", rate(it.median_busbw)),
+        ("least_busbw_bytes_per_second", "Of its slowest window.", rate(it.least_busbw)),
+        ("wrong_elements", "Wrong elements on all ranks.", it.wrong.map(|wrong| wrong as f64)),
+    ] {
+        gauges.one(&format!("burn_in_{name}"), help, value);
+    }
+    let kinds = [IncidentKind::Stall, IncidentKind::Dip].map(|kind| {
+        let incidents = it.incidents.iter().filter(|incident| incident.kind == kind);
+        (vec![label("kind", name_of(kind))], incidents.count() as f64)
+    });
+    gauges.add("burn_in_incidents", "Stalls and dips.", kinds);
+}
+
+fn checks(report: &Report, gauges: &mut Gauges) {
+    use CheckStatus::*;
+    let statuses = [Failed, Warned, NotRun, Passed, NotApplicable];
+    let tallies = report.checks.iter().cartesian_product(statuses).map(|(check, status)| {
+        let outcomes = check.outcomes.iter().filter(|it| it.status == status);
+        let labels = vec![label("check", &check.name), label("status", name_of(status))];
+        (labels, outcomes.map(|it| it.hosts.len()).sum::<usize>() as f64)
+    });
+    gauges.add("check_hosts", "Hosts with each outcome of a check.", tallies);
+    let reached = report.sockets.iter().filter_map(|it| {
+        let interface = it.interface.as_deref().unwrap_or_default();
+        let labels = vec![
+            label("library", &it.library),
+            label("host", &it.host),
+            label("interface", interface),
+        ];
+        Some((labels, f64::from(it.is_reached?)))
+    });
+    gauges.add("socket_reached", "1 if peers reach the interface that a library chooses.", reached);
 }

@@ -160,6 +160,24 @@ fn slower_sweeps_latencies_and_starts_are_flagged() {
 }
 
 #[test]
+fn any_command_that_measures_links_has_them_compared() {
+    let [now, old] = [0.5, 1.0].map(|speed| with(mesh(4, 1, |_, _| speed), "/command", "triage"));
+    assert_eq!(compare(&now, &old).fails().verdicts(), ["regression unknown"]);
+}
+
+#[test]
+fn a_sweep_over_loopback_gets_the_tolerance_of_unsteady_figures() {
+    let on_one_host = |speed: f64| {
+        let (mut report, mut lone) = (sweep(|_| speed), made::cluster("bench", 1, 4));
+        ["hosts", "good_hosts", "ranks"].iter().for_each(|it| report[it] = lone[it].take());
+        report
+    };
+    assert_nothing_found(&on_one_host(0.8), &on_one_host(1.0));
+    let halved = compare(&on_one_host(0.5), &on_one_host(1.0)).fails();
+    assert!(halved.finding()["evidence"].to_string().contains("CPUs set these rates"), "{halved}");
+}
+
+#[test]
 fn changes_are_one_warning() {
     let audit = |odd: &str, variable: &str| {
         let mut report = made::cluster("preflight", 3, 1);
@@ -194,6 +212,13 @@ fn what_cannot_be_compared_is_no_pass() {
     let mut broken = healthy(4);
     each(&mut broken, "links").for_each(|link| link["status"] = "slow".into());
     let bench = || sweep(|_| 1.0);
+    let swept = |field: &str, value: u32| {
+        let mut report = bench();
+        report["sweep"][field] = value.into();
+        report
+    };
+    let mut on_one_gpu = with(bench(), "/ranks/1/host", "node001");
+    each(&mut on_one_gpu, "ranks").for_each(|rank| rank["device"] = 0.into());
     let cases = [
         (healthy(4), bench()),
         (healthy(4), with(healthy(4), "/backend", "hccl")),
@@ -205,6 +230,9 @@ fn what_cannot_be_compared_is_no_pass() {
         (bench(), with(bench(), "/sweep/data_type", "half")),
         (bench(), with(bench(), "/sweep/operation", "max")),
         (bench(), with(bench(), "/ranks", made::cluster("bench", 2, 1)["ranks"].take())),
+        (bench(), swept("ranks", 3)),
+        (bench(), swept("root", 2)),
+        (bench(), on_one_gpu),
         (bench(), with(bench(), "/results", json!([]))),
         (made::cluster("init-check", 4, 1), made::cluster("init-check", 2, 1)),
     ];

@@ -154,3 +154,19 @@ fn a_live_run_has_a_bar_for_each_rank() {
     );
     assert_eq!(seen["used"], json!([8, 8, 8, 8]));
 }
+
+#[test]
+#[ignore = "needs chromium"]
+fn every_other_command_has_its_page() {
+    for (name, line, section) in [
+        ("bench", crate::BURN_IN, "sweep"),
+        ("preflight", crate::PREFLIGHT, "checks"),
+        ("validate", crate::VALIDATE, "printed"),
+        ("explain", crate::EXPLAIN, "printed"),
+    ] {
+        let sandbox = crate::with_log();
+        sandbox.run(&format!("{line} --output run.html"));
+        let seen = open(&sandbox, name, 1100, "");
+        assert!(seen["sections"].as_array().unwrap().contains(&section.into()), "{seen}");
+    }
+}

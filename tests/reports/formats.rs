@@ -6,9 +6,9 @@ use std::process::Command;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::made::{self, read, saved};
-use crate::support::{Running, Sandbox};
-use crate::{INIT_CHECK, RING_TEST, SCHEMA_1};
+use crate::made::{self, saved};
+use crate::support::Running;
+use crate::{BURN_IN, EXPLAIN, INIT_CHECK, PREFLIGHT, RING_TEST, SCHEMA_1, VALIDATE, with_log};
 
 fn rendered(report: &Value, flags: &str) -> String {
     let outcome = saved(report).run(&format!("report run.json --format {flags}"));
@@ -28,13 +28,28 @@ fn csv_and_gauges_of_every_section() {
 }
 
 #[test]
+fn checks_sockets_and_a_burn_in_are_in_every_format() {
+    let lines = |format, words: &[&str]| {
+        let text = rendered(&made::later_fields(), format);
+        text.lines().filter(|line| words.iter().any(|it| line.starts_with(it))).join("\n")
+    };
+    let rows = lines("csv", &["sweep", "burn-in", "incident", "check", "socket"]);
+    let gauges = lines("prom", &["commdiag_burn_in", "commdiag_check", "commdiag_socket"]);
+    insta::assert_snapshot!("later_fields", format!("{rows}\n\n{gauges}"));
+    let page = rendered(&made::later_fields(), "html");
+    for part in ["<b>Failed:</b> mtu on node02", "<td>NCCL_SOCKET_IFNAME=data0</td>", "Burn-in: "] {
+        assert!(page.contains(part), "{part}");
+    }
+}
+
+#[test]
 fn text_is_no_formula_and_stays_in_its_cell() {
     let rows = |report| {
         let text = rendered(&report, "csv");
         csv::Reader::from_reader(text.as_bytes()).into_records().map(Result::unwrap).collect_vec()
     };
     let awkward = rows(made::awkward());
-    assert_eq!(awkward.len(), rows(fixture()).len());
+    assert_eq!(awkward.len(), rows(made::later_fields()).len());
     let cells = awkward.iter().flatten().filter(|cell| cell.contains("=1+1")).collect_vec();
     assert!(
         cells.len() > 50 && cells.iter().all(|cell| cell.starts_with("'=1+1\"'</script>")),
@@ -79,14 +94,15 @@ fn a_large_mesh_keeps_its_series_few() {
 #[test]
 #[ignore = "needs promtool, from Debian's prometheus"]
 fn promtool_accepts_the_gauges() {
-    let sandbox = Sandbox::new();
+    let sandbox = with_log();
     let check = |gauges: &str| {
         let input = File::open(sandbox.write("checked.prom", gauges)).unwrap();
         Running::with_input(Command::new("promtool").args(["check", "metrics"]), input).finish()
     };
-    let live = [INIT_CHECK, RING_TEST].map(|line| {
-        sandbox.run(&format!("{line} --output live.prom")).exits(0);
-        read(&sandbox, "live.prom")
+    let live = [INIT_CHECK, RING_TEST, BURN_IN, PREFLIGHT, VALIDATE, EXPLAIN].map(|line| {
+        let gauges = sandbox.run(&format!("{line} --format prom")).stdout;
+        assert!(gauges.contains("commdiag_verdict"), "{line}");
+        gauges
     });
     let mut twice = fixture();
     twice["findings"] = vec![twice["findings"][0].clone(); 2].into();

@@ -109,7 +109,29 @@ pub fn blame(report: &mut Value, rank: usize) {
     }
 }
 
-/// The schema 1 fixture, with [`AWKWARD`] in every text that a host, a log or a user can choose.
+/// The schema 1 fixture, with the sections that it lacks.
+pub fn later_fields() -> Value {
+    let mut report: Value = serde_json::from_str(crate::SCHEMA_1).unwrap();
+    report["sweep"]["burn_in"] = json!({
+        "bytes": 1 << 20, "seconds": 60.0, "operations": 90_000, "median_busbw": 1.8,
+        "least_busbw": 0.6, "wrong": 0, "incidents": [{
+            "kind": "stall", "at": "2026-03-01T10:00:21.250Z", "after_seconds": 17.0,
+            "seconds": 0.9, "busbw": 0.6,
+        }],
+    });
+    report["checks"] = json!([{ "name": "mtu", "status": "failed", "outcomes": [
+        { "status": "failed", "hosts": ["node02"], "why": "mtu-mismatch" },
+        { "status": "not-run", "hosts": ["node03"], "why": "it was not reached" },
+        { "status": "passed", "hosts": ["node01"] },
+    ] }]);
+    report["sockets"] = json!([{
+        "library": "NCCL", "host": "node02", "interface": "docker0", "address": "198.19.7.1",
+        "rule": "the first", "is_reached": false, "working_setting": "NCCL_SOCKET_IFNAME=data0",
+    }]);
+    report
+}
+
+/// [`later_fields`], with [`AWKWARD`] in every text that a host, a log or a user can choose.
 pub fn awkward() -> Value {
     fn spoil(key: &str, value: &mut Value) {
         let fixed = "backend verdict status phase code severity kind direction action source address unit verdict_alone";
@@ -120,7 +142,7 @@ pub fn awkward() -> Value {
             _ => {}
         }
     }
-    let mut report = serde_json::from_str(crate::SCHEMA_1).unwrap();
+    let mut report = later_fields();
     spoil("", &mut report);
     report
 }

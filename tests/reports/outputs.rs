@@ -49,7 +49,8 @@ fn a_bad_output_is_refused_before_the_run() {
 #[test]
 fn no_output_replaces_an_input() {
     let sandbox = saved(&made::mesh(2, 1, |_, _| 1.0));
-    let table = r#"{"server_list": [{"server_id": "localhost", "device": [{"device_id": "0", "rank_id": "0"}]}]}"#;
+    let table = r#"{"version": "1.0", "status": "completed", "server_count": "1",
+        "server_list": [{"server_id": "localhost", "device": [{"device_id": "0", "rank_id": "0"}]}]}"#;
     sandbox.write("table.json", table);
     sandbox.write("hosts.csv", "localhost\n");
     sandbox.write("site/by-table.yaml", "rank_table: ../table.json");

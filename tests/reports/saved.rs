@@ -7,18 +7,22 @@ use serde_json::{Value, json};
 use crate::machine::{A2, H100, Machine};
 use crate::made::{self, read, saved};
 use crate::support::{Outcome, Running, Sandbox};
-use crate::{INIT_CHECK, RING_TEST, SCHEMA_1};
+use crate::{BURN_IN, EXPLAIN, INIT_CHECK, PREFLIGHT, RING_TEST, SCHEMA_1, VALIDATE, with_log};
 
 const SCHEMA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/report.schema.json");
 
 /// Real runs, and their statuses.
-fn runs() -> [(String, i32); 5] {
+fn runs() -> [(String, i32); 9] {
     [
         (format!("{INIT_CHECK} --groups tp=2 -x NCCL_DEBUG=WARN -x MY_TOKEN=x"), 0),
         (RING_TEST.to_owned(), 0),
         ("mesh-test --backend tcp --tolerance 99 --ranks-per-host 3".to_owned(), 0),
         (format!("{INIT_CHECK} --iface nosuch0"), 1),
         (format!("{RING_TEST} --ranks-per-host 1"), 2),
+        (BURN_IN.to_owned(), 0),
+        (format!("{PREFLIGHT} --iface nosuch0"), 1),
+        (VALIDATE.to_owned(), 1),
+        (EXPLAIN.to_owned(), 1),
     ]
 }
 
@@ -36,9 +40,16 @@ fn assert_renders_again(sandbox: &Sandbox, live: Outcome, status: i32) {
 #[test]
 fn a_saved_run_renders_as_the_live_one_did() {
     for (line, status) in runs() {
-        let sandbox = Sandbox::new();
+        let sandbox = with_log();
         assert_renders_again(&sandbox, sandbox.run(&format!("{line} {OUTPUTS}")), status);
     }
+}
+
+#[test]
+fn so_does_a_sweep_in_the_columns_of_nccl_tests() {
+    let sandbox = Sandbox::new();
+    let live = sandbox.run(&format!("{BURN_IN} --format nccl-tests --output run.json")).exits(0);
+    assert_eq!(sandbox.run("report run.json --format nccl-tests").exits(0).stdout, live.stdout);
 }
 
 #[test]
@@ -208,7 +219,7 @@ fn the_published_schema_is_current() {
 #[test]
 #[ignore = "needs jsonschema, from Debian's python3-jsonschema"]
 fn reports_keep_to_the_schema() {
-    let sandbox = Sandbox::new();
+    let sandbox = with_log();
     let validate = |report: &str| {
         let file = sandbox.write("checked.json", report);
         Running::start(Command::new("/usr/bin/jsonschema").arg("--instance").arg(file).arg(SCHEMA))
@@ -216,8 +227,8 @@ fn reports_keep_to_the_schema() {
     };
     sandbox.run(&format!("{RING_TEST} --output old.json")).exits(0);
     for (line, _) in runs() {
-        validate(&sandbox.run(&format!("{line} --baseline old.json --format json")).stdout)
-            .exits(0);
+        validate(&sandbox.run(&format!("{line} --format json --output run.json")).stdout).exits(0);
+        validate(&sandbox.run("report run.json --baseline old.json --format json").stdout).exits(0);
     }
     validate(SCHEMA_1).exits(0);
     for (right, wrong) in [

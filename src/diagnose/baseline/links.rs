@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Outcome, differs, everywhere, percent_under, score, shortfall, suspects};
+use super::{CPU_BOUND, Outcome, differs, everywhere, percent_under, score, shortfall, suspects};
 use crate::cluster::hostlist::compress;
 use crate::diagnose::trouble::Trouble;
 use crate::report::{
@@ -77,9 +77,6 @@ pub fn compare(now: &Report, old: &Report, tolerance: f64) -> Result<Outcome, St
         return Err(differs("number of --streams", ours, theirs));
     }
     let (seats, old_seats) = (seats(now), seats(old));
-    if [&seats, &old_seats].iter().any(|all| all.iter().any(|it| it.1.is_some() && it.3 > 1)) {
-        return Err("the ranks share one GPU, so their rates mean nothing".to_owned());
-    }
     let rate = |link: &LinkReport| link.bytes_per_second.map(|rate| rate.0.max(1) as f64);
     let healthy = old.links.iter().filter(|link| link.status == Status::Ok);
     let healthy: HashMap<_, _> =
@@ -233,9 +230,7 @@ impl<'a> Slowdown<'a> {
     fn general(&self, report: &Report) -> Option<Finding> {
         let figures = self.classes.iter().chain(&self.latencies);
         let mut evidence = figures.map(|figure| figure.sentence(report.backend)).collect_vec();
-        evidence.extend(self.cpu_limited.then(|| {
-            "the hosts' CPUs set these rates, so the network may not be the cause".to_owned()
-        }));
+        evidence.extend(self.cpu_limited.then(|| CPU_BOUND.to_owned()));
         match self.classes.iter().map(|it| it.now / it.before).min_by(f64::total_cmp) {
             Some(worst) => {
                 let up_to = if self.classes.len() > 1 { "up to " } else { "" };

@@ -8,6 +8,8 @@ mod sweep;
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
+
 use super::trouble::Trouble;
 use crate::report::{
     Action, Blame, Code, Comparison, Figure, Finding, Report, Severity, SizeResult, Verdict,
@@ -15,6 +17,7 @@ use crate::report::{
 
 /// Starts the evidence that a comparison adds to one of the run's own findings.
 const ADDED: &str = "against the baseline, ";
+const CPU_BOUND: &str = "the hosts' CPUs set these rates, so the network may not be the cause";
 
 pub struct Baseline {
     pub report: Report,
@@ -84,7 +87,6 @@ impl Baseline {
     /// An error says why nothing can be compared.
     fn compare(&self, now: &Report) -> Result<Outcome, String> {
         let old = &self.report;
-        let tests_links = |it: &Report| matches!(it.command.as_str(), "ring-test" | "mesh-test");
         if now.command != old.command && !(tests_links(now) && tests_links(old)) {
             return Err(differs("command", &now.command, &old.command));
         }
@@ -97,6 +99,10 @@ impl Baseline {
         let (ours, theirs) = (host_names(now), host_names(old));
         if ours.is_disjoint(&theirs) {
             return Err("the runs have no host in common".to_owned());
+        }
+        let has_rates = tests_links(now) || now.sweep.is_some();
+        if has_rates && (shares_device(now) || shares_device(old)) {
+            return Err("the ranks share one GPU, so their rates mean nothing".to_owned());
         }
         let mut outcome = match now.command.as_str() {
             _ if tests_links(now) => links::compare(now, old, self.tolerance)?,
@@ -117,6 +123,19 @@ impl Baseline {
         }
         Ok(outcome)
     }
+}
+
+/// Whether the run set out to measure links, and did not just try some to explain a failure.
+fn tests_links(report: &Report) -> bool {
+    match report.command.as_str() {
+        "ring-test" | "mesh-test" => true,
+        "init-check" | "bench" => false,
+        _ => report.planned_links().next().is_some(),
+    }
+}
+
+fn shares_device(report: &Report) -> bool {
+    !report.ranks.iter().filter_map(|it| Some((&it.host, it.part.device?))).all_unique()
 }
 
 /// Takes out what an earlier comparison put in.

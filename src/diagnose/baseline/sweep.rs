@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{Outcome, differs, everywhere, host_names, percent_under, score, shortfall};
-use crate::report::{Code, Figure, Report, Severity, SizeResult, Unit, size_label};
+use super::{CPU_BOUND, Outcome, differs, everywhere, host_names, percent_under, score, shortfall};
+use crate::protocol::BackendKind;
+use crate::report::{Code, Figure, Report, Severity, SizeResult, Sweep, Unit, spell_size};
 use crate::units::median;
 
 /// From here up, time goes by bandwidth, and is steadier than the latency that rules below.
@@ -38,6 +39,8 @@ pub fn compare(now: &Report, old: &Report, tolerance: f64) -> Result<Outcome, St
     let Some((ours, theirs)) = now.sweep.as_ref().zip(old.sweep.as_ref()) else {
         return Err("one of the runs ended before its sweep".to_owned());
     };
+    // A sweep goes on without a rank that failed the handshake.
+    let ranks = |run: &Report, sweep: &Sweep| sweep.ranks.unwrap_or(run.ranks.len()).to_string();
     let settings = [
         ("collective", ours.collective.clone(), theirs.collective.clone()),
         ("data type", ours.data_type.clone(), theirs.data_type.clone()),
@@ -46,7 +49,8 @@ pub fn compare(now: &Report, old: &Report, tolerance: f64) -> Result<Outcome, St
             ours.operation.clone().unwrap_or("none".to_owned()),
             theirs.operation.clone().unwrap_or("none".to_owned()),
         ),
-        ("number of ranks", now.ranks.len().to_string(), old.ranks.len().to_string()),
+        ("number of ranks", ranks(now, ours), ranks(old, theirs)),
+        ("root", ours.root.unwrap_or(0).to_string(), theirs.root.unwrap_or(0).to_string()),
     ];
     if let Some((what, ours, theirs)) = settings.into_iter().find(|(_, a, b)| a != b) {
         return Err(differs(what, ours, theirs));
@@ -69,7 +73,9 @@ pub fn compare(now: &Report, old: &Report, tolerance: f64) -> Result<Outcome, St
     let slow_small = streaks(&small, 3, |pair @ (old, now)| {
         sure_speed(pair) < 1.0 / factor && now.seconds.0 > old.seconds.0 + least
     });
-    let score = |pair: &Pair| score(sure_speed(pair), is_steady(pair));
+    // Inside one host, TCP goes at the pace of whichever CPUs the scheduler gives it that day.
+    let is_cpu_bound = now.backend == Some(BackendKind::Tcp) && now.hosts.len() == 1;
+    let score = |pair: &Pair| score(sure_speed(pair), is_steady(pair) && !is_cpu_bound);
     let slow_large = match median(large.iter().map(score)) {
         Some(middle) if middle < 1.0 - tolerance => large.clone(),
         _ => streaks(&large, 2, |it| score(it) < (1.0 - tolerance).powi(2)),
@@ -93,7 +99,8 @@ pub fn compare(now: &Report, old: &Report, tolerance: f64) -> Result<Outcome, St
                 percent_under(speed),
                 sizes(worst)
             );
-            let evidence = slower.map(|figure| figure.sentence(now.backend)).collect();
+            let evidence = slower.map(|figure| figure.sentence(now.backend));
+            let evidence = evidence.chain(is_cpu_bound.then(|| CPU_BOUND.to_owned())).collect();
             outcome.findings.push(everywhere(Severity::Error, what, evidence));
         }
         (None, None) => {}
@@ -120,9 +127,9 @@ fn streaks<'a>(
 fn sizes(pairs: &[Pair]) -> String {
     match pairs.iter().map(|it| it.1.bytes).minmax().into_option() {
         Some((least, most)) if least < most => {
-            format!("from {} to {}", size_label(least), size_label(most))
+            format!("from {} to {}", spell_size(least), spell_size(most))
         }
-        only => format!("at {}", size_label(only.unwrap_or_default().0)),
+        only => format!("at {}", spell_size(only.unwrap_or_default().0)),
     }
 }
 
@@ -140,7 +147,7 @@ fn figure(pairs: &[Pair]) -> Option<Figure> {
         false => ("time", Unit::Seconds, old.seconds.0, now.seconds.0),
     };
     Some(Figure {
-        what: format!("{noun} at {}{typical}", size_label(now.bytes)),
+        what: format!("{noun} at {}{typical}", spell_size(now.bytes)),
         unit,
         before,
         now: after,

@@ -36,6 +36,7 @@ pub fn render(report: &Report, all: bool) -> String {
                 (shared(|page| table::ranks::communicators(report, page)))
             },
         ),
+        ("checks", "Checks", shared(|page| table::checks::render(report, page))),
         ("drift", "Host drift", drift(&report.drift)),
         (
             "printed",

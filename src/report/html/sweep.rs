@@ -4,7 +4,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::{shared, ticks};
-use crate::report::{Report, SizeResult, size_label, table};
+use crate::report::{Report, SizeResult, round_size, spell_size, table};
 use crate::text::printable;
 
 /// The edges of the plot, within a picture of 900 by 380.
@@ -80,14 +80,14 @@ fn chart(report: &Report) -> Markup {
             }
             @for bytes in labelled {
                 line x1=(x(bytes)) x2=(x(bytes)) y1=(TOP) y2=(BOTTOM + 5.0) {}
-                text x=(x(bytes)) y=(BOTTOM + 22.0) text-anchor="middle" { (size_label(bytes)) }
+                text x=(x(bytes)) y=(BOTTOM + 22.0) text-anchor="middle" { (round_size(bytes)) }
             }
             @for (class, label, points) in &curves {
                 g class=(class) {
                     polyline points=(points.iter().map(|it| format!("{},{}", x(it.bytes), y(rate(it)))).join(" ")) {}
                     @for it in points {
                         circle cx=(x(it.bytes)) cy=(y(rate(it))) r=(if *class == "apart" { 5 } else { 3 }) {
-                            title { (size_label(it.bytes)) ", " (label) (format!(": {:.3} GB/s, ", rate(it))) (it.seconds) }
+                            title { (spell_size(it.bytes)) ", " (label) (format!(": {:.3} GB/s, ", rate(it))) (it.seconds) }
                         }
                     }
                 }

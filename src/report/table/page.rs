@@ -64,7 +64,12 @@ impl Page {
 
     pub fn paragraph(&mut self, lead: &str, text: &str) {
         if self.is_html {
-            return self.text.push_str(&html! { p.item[!lead.is_empty()] { (printable(text)) } }.0);
+            let label = Some(lead.trim()).filter(|it| it.ends_with(':'));
+            let paragraph = html! { p.item[!lead.is_empty() && label.is_none()] {
+                @if let Some(label) = label { b { (label) } " " }
+                (printable(text))
+            } };
+            return self.text.push_str(&paragraph.0);
         }
         self.text += &self.wrap(text, lead, &" ".repeat(lead.len()));
     }
