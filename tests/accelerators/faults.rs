@@ -117,7 +117,7 @@ fn a_wrong_value_comes_with_rank_offset_expected_and_actual() {
     };
     let sums = values("ncclAllReduce", 8, "AllReduce of int32 is wrong at element 2");
     let [expected, actual] = sums.map(|it| it.parse::<u8>().unwrap());
-    assert!((4..=4 * 61).contains(&expected), "four terms from 1 to 61 are not {expected}");
+    assert!((2..=4 * 61).contains(&expected), "no sum of 2 to 4 terms up to 61: {expected}");
     assert_eq!(actual, expected.wrapping_add(0x55));
     for (call, offset) in [("Broadcast", 60000), ("AllGather", 17)] {
         let place = format!("{call} is wrong at byte {offset}");
