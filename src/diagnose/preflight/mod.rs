@@ -30,7 +30,7 @@ use super::trouble::{HostTrouble, Trouble};
 use crate::cluster::Request;
 use crate::protocol::BackendKind::{self, Hccl, Nccl, Tcp};
 use crate::protocol::audit::{Call, Dialled, State, Unknown};
-use crate::report::{Action, CheckReport, Code, Drift, NpuPort, Severity, SocketChoice};
+use crate::report::{Action, CheckReport, Code, Drift, NpuPort, Severity, SocketChoice, round_size as size};
 use crate::units::HostId;
 pub use ascend::pings::{FURTHER_ROUNDS, Sounding, first_pings, further_pings};
 use cluster::{Cluster, Host};
@@ -199,13 +199,4 @@ fn warning(code: Code, what: impl ToString, fix: impl ToString) -> Trouble {
 
 fn note(code: Code, what: impl ToString, fix: impl ToString) -> Trouble {
     error(code, what, fix).severity(Severity::Note)
-}
-
-/// `64 KiB`, `1.5 GiB`.
-fn size(bytes: u64) -> String {
-    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
-    let (shift, unit) =
-        units.into_iter().find(|(shift, _)| bytes >> shift > 0).unwrap_or((0, "bytes"));
-    let number = format!("{:.1}", bytes as f64 / (1_u64 << shift) as f64);
-    format!("{} {unit}", number.trim_end_matches(".0"))
 }
