@@ -55,6 +55,10 @@ impl Dialect {
         matches!(self, Self::V10 | Self::V12)
     }
 
+    pub fn needs_status(self) -> bool {
+        !matches!(self, Self::V20 | Self::PrefillDecode)
+    }
+
     pub fn is_for_hccl(self) -> bool {
         !matches!(self, Self::PrefillDecode | Self::Global)
     }

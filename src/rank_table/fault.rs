@@ -111,6 +111,11 @@ impl Fault {
         Self::at(rule, "{key} is missing", object.span()).about(key)
     }
 
+    pub fn misspelt(rule: Rule, member: Node, key: Key) -> Self {
+        let fault = Self::at(rule, "{key} is misspelt", member.key_span()).about(key);
+        fault.label(format!("should be \"{}\"", key.name()))
+    }
+
     pub fn about(mut self, key: Key) -> Self {
         self.heading.key = key;
         self

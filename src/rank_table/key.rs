@@ -52,7 +52,7 @@ keys! {
     PrefillDeviceList "prefill_device_list" DecodeDeviceList "decode_device_list"
     ClusterId "cluster_id" ServerGroupList "server_group_list" GroupId "group_id"
     ServerIp "server_ip" DeviceLogicalId "device_logical_id"
-    HostNicIp "host_nic_ip" NetAttr "net_attr" Data "data" HcclJson "hccl.json"
+    HostNicIp "host_nic_ip" NetAttr "net_attr" Items "items" Data "data" HcclJson "hccl.json"
 }
 
 const _: () = assert!(Key::KNOWN.len() + 2 <= u128::BITS as usize);

@@ -132,11 +132,12 @@ impl<'a> Layout<'a> {
                 by_server(devices)
             }
             Dialect::PrefillDecode => {
-                order = "cluster_id, less one";
+                order = "that of cluster_id";
                 let lists = [Key::PrefillDeviceList, Key::DecodeDeviceList];
-                by_server(lists.into_iter().flat_map(|list| root.objects(list)).map(|node| {
-                    let device = Device::new(node, node.get(Key::ClusterId));
-                    (node, Device { rank: device.rank.map(|id| id.wrapping_sub(1)), ..device })
+                let workers = lists.into_iter().flat_map(|list| root.objects(list));
+                let workers = workers.sorted_by_cached_key(|it| it.number_of(Key::ClusterId));
+                by_server(workers.zip(0..).map(|(node, rank)| {
+                    (node, Device { rank: Some(rank), ..Device::new(node, None) })
                 }))
             }
             Dialect::Global => {
@@ -149,7 +150,9 @@ impl<'a> Layout<'a> {
                 servers
             }
         };
-        let pods: HashMap<_, _> = pod_members(root)
+        // In the global form, each group has its own list.
+        let groups = root.objects(Key::ServerGroupList).filter(|_| dialect == Dialect::Global);
+        let pods: HashMap<_, _> = (pod_members(root).chain(groups.flat_map(pod_members)))
             .filter_map(|(pod, member)| Some((member.text()?, pod.text_of(Key::SuperPodId)?)))
             .collect();
         for server in &mut servers {

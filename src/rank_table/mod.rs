@@ -29,7 +29,7 @@ pub use dialect::Dialect;
 pub use hosts::{RankTable, Server, hosts_of};
 pub use layout::{CloudOrder, Layout};
 pub use live::LiveHost;
-pub use merge::merge;
+pub use merge::{merge, merge_ranks};
 pub use review::{Options, Reader, Review, name_fault, review};
 pub use rows::Row;
 pub use source::Source;

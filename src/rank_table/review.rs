@@ -9,7 +9,7 @@ use super::check::{self, readers};
 use super::dialect::Dialect;
 use super::fault::{Chips, Fault, Faults, Group, Repair};
 use super::json::{Kind, Node, Repairs, Span};
-use super::key::Key;
+use super::key::{Key, KeySet};
 use super::layout::{CloudOrder, Layout};
 use super::live::{self, LiveHost};
 use super::parse::parse;
@@ -74,6 +74,11 @@ pub fn review<'a, T>(
         chips = check::check(layout, parsed.as_ref().and_then(|it| it.1), &options, &mut faults);
         live::compare(layout, &options, &mut faults);
         faults.extend(readers::size(layout.root).filter(|_| layout.dialect.is_hccl_1x()));
+        let is_marked = source.has_byte_order_mark && embedded.is_none();
+        if is_marked && layout.dialect == Dialect::PrefillDecode {
+            faults
+                .add(Fault::of_file(Rule::ByteOrderMark, "the file starts with a byte order mark"));
+        }
     }
     if let Some(path) = source.path.as_ref().filter(|_| options.in_place && embedded.is_none()) {
         let resolved = path.canonicalize().unwrap_or_else(|_| path.clone());
@@ -115,11 +120,29 @@ fn recognise(root: Node) -> Result<Dialect, Fault> {
         (_, Some(fault)) if is_stub || dialect.is_none() => Err(fault),
         (Some(dialect), _) => Ok(dialect),
         _ => {
+            if let Some(fault) = misspelt_list(root) {
+                return Err(fault);
+            }
             let start = Span { end: root.span().start + 1, ..root.span() };
             let fault = Fault::at(Rule::NotATable, "this is JSON, but not a rank table", start);
             Err(fault.label("no server_list, group_list, node_list or rank_list"))
         }
     }
+}
+
+/// The key that would have told the dialect.
+fn misspelt_list(root: Node) -> Option<Fault> {
+    const LISTS: [Key; 4] = [Key::ServerList, Key::GroupList, Key::NodeList, Key::RankList];
+    // A table has few keys of its own, and comparing spellings is slow.
+    let members = root.children().take(100).filter(|it| it.key() == Key::Unknown);
+    members.filter(|it| it.kind() == Kind::Array).find_map(|member| {
+        let like = KeySet::resembling(&member.name());
+        Some(Fault::misspelt(
+            Rule::Misspelt,
+            member,
+            LISTS.into_iter().find(|&it| like.contains(it))?,
+        ))
+    })
 }
 
 fn summary(layout: &Layout, chips: Option<Chips>, is_embedded: bool) -> String {
@@ -188,6 +211,13 @@ impl Review<'_> {
     /// The table with each fault mended that has one right answer.
     pub fn repaired(&self, layout: &Layout) -> serde_json::Value {
         layout.root.to_value(&self.repairs)
+    }
+
+    /// Whether the text after the table is more JSON, such as a second table, and not a remark.
+    pub fn has_more_json(&self) -> bool {
+        let rests = self.groups.iter().filter(|group| group.rule() == Rule::TrailingText);
+        let mut spans = rests.flat_map(|group| &group.spots).filter_map(|spot| spot.span);
+        spans.any(|span| self.source.text[span.range()].contains('"'))
     }
 
     /// What HCCL would not read, and a table written from this one therefore lacks.

@@ -154,7 +154,7 @@ rules! {
         "Use 1, 2 or 8 devices, or one of the fours 0123, 4567, 0145, 0246, 0347, 1256, 1357, 2367.";
     ClusterIds "cluster-ids" Error
         "vllm-ascend tells its workers apart by cluster_id."
-        "Count from 1 through the prefill devices, and on through the decode devices.";
+        "Give each device its own number: count through the prefill devices, and on through the decode devices.";
     MindieFile "mindie-file" Error
         "MindIE refuses to start."
         "Use a regular file of at most 10 MiB, owned by the user who runs MindIE, and chmod 640 it.";
@@ -169,7 +169,7 @@ rules! {
         "Write only digits.";
     TrailingText "trailing-text" Warning
         "HCCL stops reading at the end of the first table."
-        "Remove it. To join two tables, use commdiag rank-table merge.";
+        "Remove it. To join two tables, give commdiag rank-table merge a file for each.";
     RepeatedKey "repeated-key" Warning
         "HCCL's JSON library keeps the last value."
         "Remove one of them.";
@@ -206,6 +206,15 @@ rules! {
     Doubtful "doubtful" Warning
         "HCCL's parser does not check this."
         "Compare the table with the cluster that it was made for.";
+    Roles "roles" Warning
+        "A vllm-ascend worker of that role does not find itself in the table, and stops."
+        "List the devices of both roles.";
+    Coordinators "coordinators" Warning
+        "MindIE Motor does not load such a file, though ClusterD makes such tables."
+        "To use it as a file, add the coordinators, with their server_ip, as group_id \"0\".";
+    ByteOrderMark "byte-order-mark" Warning
+        "vllm-ascend reads the file with Python's json.load, which refuses the mark."
+        "Save it as UTF-8 without one; commdiag rank-table convert --fix writes it so.";
     NoRetry "no-retry" Note
         "HCCL switches operator retry off, with only a line in its log."
         "If the job relies on retry, give every server a host_ip.";

@@ -30,6 +30,7 @@ pub struct Source {
     /// Why it is not text, if it is not.
     refusal: Option<(Rule, &'static str)>,
     not_utf8_at: Option<usize>,
+    pub(super) has_byte_order_mark: bool,
 }
 
 impl Source {
@@ -55,6 +56,7 @@ impl Source {
 
     pub fn of_bytes(name: &str, mut bytes: Vec<u8>) -> Self {
         let refused = |rule, title| Self::refused(name, rule, title);
+        let length = bytes.len();
         match bytes[..] {
             [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
                 return refused(Rule::Encoding, "the file is UTF-32");
@@ -68,6 +70,7 @@ impl Source {
             [0xef, 0xbb, 0xbf, ..] => drop(bytes.drain(..3)),
             _ => {}
         }
+        let has_byte_order_mark = bytes.len() < length;
         if is_binary(&bytes) {
             return refused(Rule::NotATable, "the file holds binary data, not text");
         }
@@ -81,12 +84,20 @@ impl Source {
                 (text, Some(error.utf8_error().valid_up_to()))
             }
         };
-        Self { name: name.to_owned(), path: None, text, refusal: None, not_utf8_at }
+        let name = name.to_owned();
+        Self { name, path: None, text, refusal: None, not_utf8_at, has_byte_order_mark }
     }
 
     fn refused(name: &str, rule: Rule, title: &'static str) -> Self {
         let (name, refusal) = (name.to_owned(), Some((rule, title)));
-        Self { name, path: None, text: String::new(), refusal, not_utf8_at: None }
+        Self {
+            name,
+            path: None,
+            text: String::new(),
+            refusal,
+            not_utf8_at: None,
+            has_byte_order_mark: false,
+        }
     }
 
     /// Whether there is text to parse.
@@ -106,19 +117,29 @@ impl Source {
         {
             return Ok(None);
         }
-        let is_content = |line: &&str| !line.is_empty() && !line.starts_with(['#', '/', '*']);
-        let first = text.lines().map(str::trim_start).find(is_content).unwrap_or_default();
-        let found = if first.starts_with('{') {
+        let mut lines = text.lines().map(str::trim_start);
+        let first = lines.find(|line| !line.is_empty() && !line.starts_with('#'));
+        // No YAML manifest starts with a comment in C's style.
+        let found = if first.is_some_and(|line| line.starts_with(['{', '/'])) {
             let Some((document, _)) = parse(text, &mut Faults::default()) else { return Ok(None) };
-            let Some(data) = document.root().get(Key::Data) else { return Ok(None) };
-            let table = data.get(Key::HcclJson);
-            table.and_then(|it| Some((it.text()?.into_owned(), it.span().start as usize)))
+            let manifests = document.root().objects(Key::Items).chain([document.root()]);
+            let data = manifests.filter_map(|manifest| manifest.get(Key::Data)).collect_vec();
+            if data.is_empty() {
+                return Ok(None);
+            }
+            let tables = data.iter().filter_map(|data| data.get(Key::HcclJson));
+            tables
+                .filter_map(|it| Some((it.text()?.into_owned(), it.span().start as usize)))
+                .collect()
         } else {
             in_yaml(text)?
         };
-        let missing =
-            || Fault::of_file(Rule::NotATable, "the ConfigMap has no hccl.json in its data");
-        found.map(|(table, start)| Some(Embedded::new(table, text, start))).ok_or_else(missing)
+        let title = match found.into_iter().at_most_one() {
+            Ok(Some((table, start))) => return Ok(Some(Embedded::new(table, text, start))),
+            Ok(None) => "the ConfigMap has no hccl.json in its data",
+            Err(_) => "the file has several ConfigMaps with a table",
+        };
+        Err(Fault::of_file(Rule::NotATable, title))
     }
 }
 
@@ -137,11 +158,14 @@ fn read_bounded(mut input: impl Read, expected: u64) -> io::Result<Option<Vec<u8
     Ok(Some(bytes).filter(|bytes| bytes.len() as u64 <= MAX_BYTES))
 }
 
-/// The table, and where it starts. A job's manifest often has the ConfigMap among other documents.
-fn in_yaml(text: &str) -> Result<Option<(String, usize)>, Fault> {
+/// Each table, and where it starts. A job's manifest often has the ConfigMap among other documents,
+/// and kubectl puts what a selector finds into `items`.
+fn in_yaml(text: &str) -> Result<Vec<(String, usize)>, Fault> {
     #[derive(Deserialize)]
     struct Manifest {
         data: Option<Data>,
+        #[serde(default)]
+        items: Vec<Manifest>,
     }
     #[derive(Deserialize)]
     struct Data {
@@ -158,10 +182,9 @@ fn in_yaml(text: &str) -> Result<Option<(String, usize)>, Fault> {
             Fault::at(Rule::NotATable, "this is not a ConfigMap in valid YAML", Span::new(at, at));
         fault.label(crate::cluster::yaml_cause(&error))
     })?;
-    let tables = manifests.into_iter().filter_map(|manifest| manifest.data?.table);
-    let several =
-        |_| Fault::of_file(Rule::NotATable, "the file has several ConfigMaps with a table");
-    Ok(tables.at_most_one().map_err(several)?.map(|it| (it.value, offset(it.defined))))
+    let data = |Manifest { data, items }| items.into_iter().map(|it| it.data).chain([data]);
+    let tables = manifests.into_iter().flat_map(data).filter_map(|data| data?.table);
+    Ok(tables.map(|it| (it.value, offset(it.defined))).collect())
 }
 
 /// A table that was a string in another file.

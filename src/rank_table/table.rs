@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
@@ -10,6 +10,7 @@ use super::dialect::Dialect;
 use super::json::{Node, Repairs};
 use super::key::Key;
 use super::layout::{self, Layout};
+use crate::text::excerpt;
 
 pub type Fields = Map<String, Value>;
 
@@ -29,6 +30,10 @@ pub struct Table {
     pub servers: Vec<Server>,
     /// The other keys of each super pod, by its id.
     pub pod_fields: IndexMap<String, Fields>,
+    /// The other keys of each server's entry in its super pod, by the server's id.
+    pub member_fields: IndexMap<String, Fields>,
+    /// Made from version 1.2, whose SDIDs count even without super pods.
+    pub was_v12: bool,
     /// What the user should know about how it was made.
     pub notes: Vec<String>,
 }
@@ -69,6 +74,63 @@ fn joined(parts: impl IntoIterator<Item = Value>) -> Value {
     Value::Object(objects.flatten().collect())
 }
 
+/// What a table without a `server_list` says in some way once it has one.
+const CARRIED: &[Key] = {
+    use Key::*;
+    &[
+        None,
+        Version,
+        Status,
+        ServerCount,
+        ServerList,
+        ServerId,
+        ServerIp,
+        Device,
+        DeviceId,
+        DeviceIp,
+        RankId,
+        SuperDeviceId,
+        SuperPodId,
+        SuperPodList,
+        GroupCount,
+        GroupList,
+        DeviceCount,
+        InstanceCount,
+        InstanceList,
+        Devices,
+        DeviceNum,
+        ServerNum,
+        NodeList,
+        NodeAddr,
+        Ranks,
+        RankIp,
+        Sdid,
+        PrefillDeviceList,
+        DecodeDeviceList,
+        ClusterId,
+        ServerGroupList,
+    ]
+};
+
+fn find_left_out(node: Node, found: &mut IndexSet<String>) {
+    for child in node.children() {
+        match CARRIED.contains(&child.key()) {
+            true => find_left_out(child, found),
+            false => drop(found.insert(child.name().into_owned())),
+        }
+    }
+}
+
+/// A rank of version 1.1 may use its host's NIC, and a worker on A3 has its virtual NIC's address.
+/// As a `device_ip`, either would make the device's links fail.
+fn has_other_nic(device: &layout::Device, server: &layout::Server, dialect: Dialect) -> bool {
+    match dialect {
+        Dialect::V11 => device.address_text().is_some_and(|address| address == server.name()),
+        Dialect::PrefillDecode => device.node.get(Key::SuperDeviceId).is_some(),
+        _ => false,
+    }
+}
+
 pub fn pretty(table: &Value) -> String {
     crate::report::json::render(table).unwrap_or_default()
 }
@@ -78,7 +140,7 @@ impl Table {
     pub fn of(layout: &Layout) -> Result<Self, String> {
         if layout.dialect == Dialect::V20 {
             return Err(
-                "a version 2.0 table names no servers, so only Ascend 950 can use it".into()
+                "a version 2.0 table names no servers, and Ascend 950 reads no other".into()
             );
         }
         let servers = layout.servers_by_rank().into_iter().map(|it| Server::of(it, layout.dialect));
@@ -92,13 +154,34 @@ impl Table {
                 Some((id, fields_but(pod, &[Key::SuperPodId, Key::ServerList])))
             };
             table.pod_fields = layout.root.objects(Key::SuperPodList).filter_map(pod).collect();
+            let member = |member: Node| {
+                let id = member.text_of(Key::ServerId)?.into_owned();
+                Some((id, fields_but(member, &[Key::ServerId])))
+            };
+            let pods = layout.root.objects(Key::SuperPodList);
+            let members = pods.flat_map(|pod| pod.objects(Key::ServerList));
+            table.member_fields = members.filter_map(member).collect();
+            table.was_v12 = layout.dialect == Dialect::V12;
+        } else {
+            let mut keys = IndexSet::new();
+            find_left_out(layout.root, &mut keys);
+            let keys = excerpt(&keys.iter().join(", "), 300);
+            table.notes.extend((!keys.is_empty()).then(|| format!("left out: {keys}")));
+        }
+        let loses_address = |server: &layout::Server| {
+            server.devices.iter().any(|device| has_other_nic(device, server, layout.dialect))
+        };
+        if layout.servers.iter().any(loses_address) {
+            let note = "addresses that are not those of the devices' own ports are left out; \
+                        commdiag rank-table generate reads the right ones";
+            table.notes.push(note.into());
         }
         Ok(table)
     }
 
     /// The simplest that keeps all the data.
     pub fn plain_form(&self) -> Form {
-        if self.has_pods() { Form::V12 } else { Form::V10 }
+        if self.has_pods() || self.was_v12 { Form::V12 } else { Form::V10 }
     }
 
     fn has_pods(&self) -> bool {
@@ -107,7 +190,7 @@ impl Table {
 
     /// Server by server, with the servers of each super pod together, as HCCL needs them.
     pub fn renumber(&mut self) {
-        let pods: indexmap::IndexSet<_> = self.servers.iter().map(|it| it.pod.clone()).collect();
+        let pods: IndexSet<_> = self.servers.iter().map(|it| it.pod.clone()).collect();
         let position = |server: &Server| pods.get_index_of(&server.pod);
         if !self.servers.is_sorted_by_key(position) {
             self.servers.sort_by_key(position);
@@ -118,7 +201,7 @@ impl Table {
     }
 
     pub fn write(&mut self, form: Form) -> Result<Value, String> {
-        let mut version = if self.has_pods() { "1.2" } else { "1.0" };
+        let mut version = if self.plain_form() == Form::V12 { "1.2" } else { "1.0" };
         match form {
             Form::PrefillDecode(prefill) => return self.write_workers(prefill),
             Form::Mindie => self.add_container_ips()?,
@@ -158,7 +241,8 @@ impl Table {
     fn pod_list(&self) -> Value {
         let mut members: IndexMap<&String, Vec<Value>> = IndexMap::new();
         for server in &self.servers {
-            let member = || json!({ "server_id": server.id });
+            let fields = self.member_fields.get(&server.id);
+            let member = || joined([json!({ "server_id": server.id }), json!(fields)]);
             server.pod.iter().for_each(|pod| members.entry(pod).or_default().push(member()));
         }
         let pod = |(id, members): (&String, Vec<Value>)| {
@@ -171,15 +255,15 @@ impl Table {
     }
 
     fn drop_pods(&mut self) {
-        if self.has_pods() {
-            self.notes.push("version 1.0 has no super pods, so they are left out".into());
-        }
+        let mut loses = self.has_pods();
         for server in &mut self.servers {
             server.pod = None;
             for device in &mut server.devices {
-                device.fields.shift_remove(Key::SuperDeviceId.name());
+                loses |= device.fields.shift_remove(Key::SuperDeviceId.name()).is_some();
             }
         }
+        let note = "version 1.0 has no super pods or SDIDs, so they are left out";
+        self.notes.extend(loses.then(|| note.to_owned()));
     }
 
     fn add_container_ips(&mut self) -> Result<(), String> {
@@ -227,10 +311,11 @@ impl Server {
             |node: Node, key| node.text_of(key).map(String::from).filter(|it| !it.is_empty());
         let device = |device: &layout::Device| {
             let node = device.node;
+            let address = device.address_text().filter(|_| !has_other_nic(device, server, dialect));
             let fields = match dialect.has_server_list() {
                 true => fields_but(node, &[Key::DeviceId, Key::RankId]),
                 false => fields([
-                    (Key::DeviceIp, device.address_text().map(String::from)),
+                    (Key::DeviceIp, address.map(String::from)),
                     (Key::SuperDeviceId, text(node, Key::SuperDeviceId).or(text(node, Key::Sdid))),
                 ]),
             };

@@ -41,7 +41,12 @@ fn each_dialect_keeps_its_ranks_as_a_table_and_as_a_host_source() {
 fn what_the_data_does_not_allow_is_refused() {
     let sandbox = with_examples();
     sandbox.write("cpu.json", example("v1.1.json").replacen("\"device_id\": \"0\",", "", 1));
+    sandbox.write("two.json", example("v1.0.json") + &example("mindie.json"));
     for (line, status, cause) in [
+        ("rank-table merge two.json", 1, "more JSON after its table"),
+        ("rank-table convert two.json --fix", 1, "more JSON after its table"),
+        ("rank-table merge v2.0.json v2.0.json", 1, "local_id 0 of 'rack-a' is in several tables"),
+        ("rank-table merge v2.0.json v1.0.json", 1, "does not merge with another dialect"),
         ("rank-table convert v2.0.json --to 1.0", 2, "names no servers"),
         ("rank-table convert cpu.json --to 1.0", 2, "runs on the CPU"),
         ("rank-table convert v1.0.json --to mindie", 2, "give it a host_ip"),
@@ -142,4 +147,68 @@ fn prefill_comes_first() {
     let line =
         "rank-table generate --config servers.yaml --devices 0 --to prefill-decode --prefill 1";
     assert_eq!(json(&with_examples().run(line).exits(0)), value(&example("prefill-decode.json")));
+}
+
+#[test]
+fn version_2_0_merges_with_its_own_kind() {
+    let sandbox = with_examples();
+    let other = example("v2.0.json").replace("rack-a", "rack-b").replace("198.19.10", "198.19.11");
+    let mut other = value(&other);
+    (other["rank_list"][0]["rank_id"], other["topo_file_path"]) = (json!(9), json!("topo.json"));
+    sandbox.write("other.json", other.to_string());
+    let merged = sandbox.run("rank-table merge v2.0.json other.json").exits(0);
+    assert_eq!(
+        ranks(&merged.stdout),
+        "rack-a/0@198.19.100.1 rack-a/1@198.19.101.1 rack-b/1@198.19.111.1 rack-b/0@198.19.110.1"
+    );
+    assert_eq!(json(&merged)["topo_file_path"], "topo.json");
+}
+
+#[test]
+fn super_pod_data_is_kept_or_its_loss_is_told() {
+    let sandbox = with_examples();
+    let run = |table: &Value, flags: &str| {
+        sandbox.write("t.json", table.to_string());
+        sandbox.run(&format!("rank-table convert t.json --to {flags}")).exits(0)
+    };
+    let mut table = value(&example("v1.2.json"));
+    table["super_pod_list"][0]["server_list"][1]["slot"] = json!(3);
+    assert_eq!(json(&run(&table, "1.2")), table);
+
+    table.as_object_mut().unwrap().shift_remove("super_pod_list");
+    let device = |table: &Value| table["server_list"][1]["device"][1].clone();
+    assert_eq!(device(&json(&run(&table, "mindie"))), device(&table));
+    assert_says(&run(&table, "1.0").stderr, "no super pods or SDIDs");
+
+    let mut global = value(&example("mindie-global.json"));
+    let members = json!([{"server_id": "198.18.0.1"}, {"server_id": "198.18.0.2"}]);
+    let (group, pods) = (
+        &mut global["server_group_list"][1],
+        json!([{"super_pod_id": "4", "server_list": members}]),
+    );
+    group["super_pod_list"] = pods.clone();
+    for server in 0..2 {
+        group["server_list"][server]["device"][0]["super_device_id"] = json!(server.to_string());
+    }
+    let converted = run(&global, "1.2");
+    assert_eq!(json(&converted)["super_pod_list"], pods);
+    assert_says(&converted.stderr, "left out: group_id, device_logical_id");
+}
+
+#[test]
+fn another_nics_address_does_not_become_a_device_ip() {
+    let sandbox = with_examples();
+    let mut workers = value(&example("prefill-decode.json"));
+    for (list, sdid) in [("prefill_device_list", "0"), ("decode_device_list", "4194304")] {
+        (workers[list][0]["super_pod_id"], workers[list][0]["super_device_id"]) =
+            (json!("1"), json!(sdid));
+    }
+    let mut nodes = value(&example("v1.1.json"));
+    nodes["node_list"][1]["ranks"][0]["rank_ip"] = json!("198.18.0.2");
+    for (table, first) in [(workers, "-"), (nodes, "198.19.100.1")] {
+        sandbox.write("t.json", table.to_string());
+        let converted = sandbox.run("rank-table convert t.json --to 1.2").exits(0);
+        assert_eq!(ranks(&converted.stdout), format!("198.18.0.1/0@{first} 198.18.0.2/0@-"));
+        assert_says(&converted.stderr, "not those of the devices' own ports are left out");
+    }
 }

@@ -44,7 +44,7 @@ fn what_is_not_a_table_is_named_at_once() {
     let utf16 =
         |bom: &[u8]| [bom, &table.encode_utf16().flat_map(u16::to_le_bytes).collect_vec()].concat();
     let edit = |old, new| table.replacen(old, new, 1).into_bytes();
-    let cases: [(Vec<u8>, &str); 15] = [
+    let cases: [(Vec<u8>, &str); 16] = [
         (utf16(b"\xff\xfe"), "the file is UTF-16"),
         (utf16(b""), "the file is UTF-16"),
         (b"".into(), "the file is empty"),
@@ -52,6 +52,7 @@ fn what_is_not_a_table_is_named_at_once() {
         ("[".repeat(1 << 20).into(), "nested deeper than the limit of 64"),
         (b"node01 slots=8\n".into(), "this is not JSON"),
         (b"{\"name\": 1}".into(), "JSON, but not a rank table"),
+        (table.to_uppercase().into(), "server_list is misspelt"),
         (table[..200].into(), "never closed"),
         (table[..table.len() - 3].into(), "ends in the middle"),
         (edit("\"version\"", "'version'"), "straight double quotes"),
@@ -74,11 +75,13 @@ fn what_is_not_a_table_is_named_at_once() {
 }
 
 #[test]
-fn text_that_hccl_passes_over_is_a_warning() {
+fn text_around_a_table_is_judged_as_its_reader_would() {
     let sandbox = Sandbox::new();
     for (content, expected) in [
         (example("v1.0.json").repeat(2), "?trailing-text"),
         (example("v2.0.json").repeat(2), "!syntax"),
+        (format!("/*\n  Save as: hccl.json\n*/\n{}", example("v1.0.json")), "!strict-json"),
+        (format!("\u{feff}{}", example("prefill-decode.json")), "?byte-order-mark other-reader"),
         (example("v1.0.json").replacen('{', "{\"status\": \"no\",", 1), "?repeated-key"),
     ] {
         sandbox.write("t.json", content);
@@ -110,6 +113,23 @@ fn the_file_itself_must_suit_its_reader() {
     let padded = format!("{{\"padding\": \"{}\",", "x".repeat(40 << 20));
     sandbox.write("t.json", example("mindie.json").replacen('{', &padded, 1));
     assert_eq!(check("t.json --for mindie"), "!file-size !mindie-file");
+
+    File::create(&file).unwrap().set_len((1 << 30) + 1).unwrap();
+    assert_says(sandbox.run("rank-table validate t.json").exits(1).table(), "over 1 GiB");
+}
+
+#[test]
+fn mindie_takes_512_ranks() {
+    let sandbox = Sandbox::new();
+    for (servers, status) in [(32, 0), (33, 1)] {
+        let server = |number| {
+            let addresses = (0..16).map(|device| format!("198.19.{device}.{number}")).join(", ");
+            format!("- {{id: 198.18.0.{number}, device_ips: [{addresses}]}}\n")
+        };
+        sandbox.write("s.yaml", format!("servers:\n{}", (1..=servers).map(server).join("")));
+        let outcome = sandbox.run("rank-table generate --config s.yaml --to mindie").exits(status);
+        assert_eq!(outcome.stderr.contains("MindIE's ranks end at 511 (16 times)"), status == 1);
+    }
 }
 
 #[test]
@@ -120,6 +140,8 @@ fn a_fault_in_a_config_map_has_its_place_in_that_file() {
     let sandbox = Sandbox::new();
     for file in [
         format!("{as_json:#}"),
+        json!({"kind": "List", "items": [{"data": {"ca.crt": ""}}, as_json]}).to_string(),
+        format!("kind: List\nitems:\n- data: {{a: b}}\n- data:\n    hccl.json: '{one_line}'\n"),
         example("configmap.yaml").replace("198.19.100.2", "198.19.100.256"),
         format!(
             "kind: Job\r\n---\r\n# 表\r\nkind: ConfigMap\r\ndata:\r\n  hccl.json: '{one_line}'\r\n"

@@ -1,8 +1,8 @@
 //! Several hosts, over SSH.
 
 use crate::cluster::Cluster;
-use crate::support::Outcome;
-use crate::{assert_says, json, ranks, rules};
+use crate::support::{Lab, Outcome};
+use crate::{assert_says, example, json, ranks, rules};
 
 fn run(cluster: &Cluster, line: &str) -> Outcome {
     let tools = "-x PATH=/shared/doubles/ascend-split:/usr/bin:/bin";
@@ -70,4 +70,48 @@ fn super_pods_stay_together() {
     assert_eq!(rules(&run(&cluster, live).exits(0)), "");
     cluster.alter("node03", "server_index=1; super_pod=2");
     assert_eq!(rules(&run(&cluster, live).exits(1)), "!live-super-pod");
+}
+
+#[test]
+#[ignore = "needs root and the lab"]
+fn a_device_that_only_the_bus_or_the_files_show() {
+    let cluster = Cluster::up(1, "model=a2; devices=4; missing=2");
+    let (lab, generate) = (&cluster.lab, "generate -H node01");
+    assert_says(&run(&cluster, generate).exits(1).stderr, "0-1,3, but its PCI bus has 4 devices");
+
+    cluster.alter("node01", "devices=2; missing=");
+    lab.tool("own-dev node01");
+    let without_tools = || lab.run(&format!("commdiag rank-table {generate}"));
+    assert_says(&without_tools().exits(1).stderr, "neither /dev nor /etc/hccn.conf shows an NPU");
+    lab.root(
+        "node01",
+        r"printf 'address_4=198.19.104.1\r\naddress_5=198.19.105.1' >/etc/hccn.conf",
+    );
+    let both = "node01/4@198.19.104.1 node01/5@198.19.105.1";
+    let stored = without_tools().exits(0);
+    assert_eq!(ranks(&stored.stdout), both);
+    assert_says(&stored.stderr, "npu-smi was not found, so they are those in /etc/hccn.conf");
+
+    lab.root("node01", "touch /dev/davinci4 /dev/davinci_manager");
+    assert_says(&without_tools().exits(1).stderr, "it has 4, but /etc/hccn.conf also lists 5");
+    lab.root("node01", "touch /dev/davinci5");
+    let listed = without_tools().exits(0);
+    assert_eq!(ranks(&listed.stdout), both);
+    assert_says(&listed.stderr, "so they are those in /dev");
+}
+
+#[test]
+#[ignore = "needs root and the lab"]
+fn a_file_that_is_readable_only_through_its_group() {
+    let lab = Lab::up(1);
+    std::fs::write(lab.shared().join("t.json"), example("mindie.json")).unwrap();
+    for (mode, reader, cause) in [
+        ("640", "mindie", "the file is not yours"),
+        ("040", "torch-npu", "its owner cannot read it"),
+    ] {
+        lab.root("login", &format!("install -o root -g ops -m {mode} /shared/t.json /tmp/t.json"));
+        let validate = "commdiag rank-table validate /tmp/t.json";
+        lab.run(validate).exits(0);
+        assert_says(&lab.run(&format!("{validate} --for {reader}")).exits(1).stdout, cause);
+    }
 }

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args, ValueEnum};
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 
 use super::generate::finish;
 use super::sink::SinkOptions;
-use super::{note, refuse, remote, tell_faults};
+use super::{note, refuse, remote, to_stderr};
 use crate::cluster::{ClusterOptions, InputError};
 use crate::commands::{Error, Status, tell_user};
 use crate::rank_table::{
-    CloudOrder, Dialect, Form, Layout, Options, Review, Server, Source, Table, merge, pretty,
-    review,
+    CloudOrder, Dialect, Form, Layout, Options, Review, Server, Source, Table, merge, merge_ranks,
+    pretty, review,
 };
 use crate::report::Severity;
 use crate::text::count;
@@ -51,7 +51,7 @@ pub struct Convert {
 Examples:
   commdiag rank-table merge node01.json node02.json --output hccl.json")]
 pub struct Merge {
-    /// Tables of any dialect that has servers, in rank order
+    /// Tables of any dialect, in rank order; version 2.0 goes only with its own kind
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -138,25 +138,41 @@ impl Convert {
 impl Merge {
     pub fn run(mut self) -> Result<Status, Error> {
         let (sink, options) = (self.common.sink.prepare()?, self.common.order.options());
-        let mut has_v12 = false;
-        let mut part = |path: &Path| {
+        let part = |path: &Path| {
             let table = |layout: &Layout| {
-                has_v12 |= layout.dialect == Dialect::V12;
+                if layout.dialect == Dialect::V20 {
+                    return Ok(Either::Right(
+                        layout.to_value().as_object().cloned().unwrap_or_default(),
+                    ));
+                }
                 if !layout.dialect.has_server_list() {
                     note(&format!("rank order of {}: {}", path.display(), layout.order));
                 }
-                Table::of(layout)
+                Table::of(layout).map(Either::Left)
             };
             // A part of a job may well have its ranks in the whole job.
             read(&Source::read(path)?, &options, |review| !review.lacks_only_ranks(), table)
         };
         let parts: Vec<_> = self.files.iter().map(|path| part(path)).try_collect()?;
-        let Some(parts) = parts.into_iter().collect() else { return Ok(Status::Fault) };
-        let whole = match merge(parts) {
-            Ok(whole) => whole,
+        let Some(parts) = parts.into_iter().collect::<Option<Vec<_>>>() else {
+            return Ok(Status::Fault);
+        };
+        let (tables, rank_lists): (Vec<_>, Vec<_>) = parts.into_iter().partition_map(|part| part);
+        let merged = match (tables.is_empty(), rank_lists.is_empty()) {
+            (_, true) => merge(tables).map(|whole| finish(whole, None, None, &sink)),
+            (true, _) => merge_ranks(rank_lists).map(|(whole, notes)| {
+                notes.iter().for_each(|text| note(text));
+                sink.approve(&whole, None, None)
+            }),
+            _ => {
+                Err("version 2.0 is for Ascend 950, and does not merge with another dialect".into())
+            }
+        };
+        let approved = match merged {
+            Ok(approved) => approved?,
             Err(cause) => return Ok(refuse(&cause)),
         };
-        match finish(whole, has_v12.then_some(Form::V12), None, &sink)? {
+        match approved {
             Some(table) => sink.deliver(&table, &mut self.common.cluster),
             None => Ok(Status::Fault),
         }
@@ -170,15 +186,23 @@ fn read<T>(
     is_unfit: impl Fn(&Review) -> bool,
     take: impl FnOnce(&Layout) -> Result<T, String>,
 ) -> Result<Option<T>, InputError> {
-    let (review, taken) =
-        review(source, options, |layout, it| (!is_unfit(it)).then(|| take(layout)));
+    let is_fit = |review: &Review| !is_unfit(review) && !review.has_more_json();
+    let (review, taken) = review(source, options, |layout, it| is_fit(it).then(|| take(layout)));
     let Some(taken) = taken.flatten() else {
-        tell_faults(&review);
-        refuse(&format!("{} has errors, so nothing was written", source.name));
+        refuse_source(&review, Severity::Warning, "errors");
         return Ok(None);
     };
     review.losses().for_each(|loss| tell_user("warning", &loss));
     taken.map(Some).map_err(|cause| InputError::new(&source.name, cause))
+}
+
+fn refuse_source(review: &Review, least: Severity, errors: &str) {
+    let (least, cause) = match review.has_more_json() {
+        true => (Severity::Warning, "more JSON after its table, which would be lost"),
+        false => (least, errors),
+    };
+    to_stderr(|page| review.show_faults(page, least, false));
+    refuse(&format!("{} has {cause}, so nothing was written", review.source.name));
 }
 
 /// Says which rank order `take` used.
@@ -188,15 +212,11 @@ fn ordered<T>(take: fn(&Layout) -> Result<T, String>) -> impl Fn(&Layout) -> Res
 
 fn repair(source: &Source, options: &Options) -> Option<Source> {
     let mend = |layout: &Layout, review: &Review| {
-        review.can_be_repaired().then(|| review.repaired(layout))
+        (review.can_be_repaired() && !review.has_more_json()).then(|| review.repaired(layout))
     };
     let (review, repaired) = review(source, options, mend);
     let Some(repaired) = repaired.flatten() else {
-        super::to_stderr(|page| review.show_faults(page, Severity::Error, false));
-        refuse(&format!(
-            "{} has errors with no one right answer, so nothing was written",
-            source.name
-        ));
+        refuse_source(&review, Severity::Error, "errors with no one right answer");
         return None;
     };
     let changes = review.changes();

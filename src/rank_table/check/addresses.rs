@@ -29,10 +29,9 @@ impl<'a> Checker<'a> {
     pub(super) fn addresses(&mut self, layout: &Layout<'a>) {
         let read = match layout.dialect {
             Dialect::Cloud => Either::Left(self.cloud_addresses(layout.root).into_iter()),
-            dialect if dialect.is_for_hccl() => {
-                Either::Right(layout.devices().filter_map(|device| device.address))
-            }
-            _ => return,
+            Dialect::PrefillDecode => return self.worker_addresses(layout),
+            Dialect::Global => return,
+            _ => Either::Right(layout.devices().filter_map(|device| device.address)),
         };
         let (mut seen, mut most) = (Seen::default(), 0);
         seen.plain.reserve(layout.devices().count());
@@ -53,9 +52,29 @@ impl<'a> Checker<'a> {
                 Some((address.is_ipv4(), node))
             };
             self.one_family(&layout.servers.iter().filter_map(host).collect_vec());
-            if layout.dialect.has_server_list() {
-                self.unaddressed(layout);
+            match layout.dialect {
+                Dialect::V10 | Dialect::V12 => self.unaddressed(layout),
+                Dialect::Cloud | Dialect::Lab => {
+                    let addresses = layout.devices().filter_map(|device| device.address);
+                    for node in addresses.filter(|node| node.raw() == "\"\"") {
+                        self.add(Fault::new(Rule::NoAddress, "a device has no device_ip", node));
+                    }
+                }
+                _ => {}
             }
+        }
+    }
+
+    /// Each pair of workers becomes a table for HCCL. On A3 these are the addresses of virtual
+    /// NICs, which mean something only within a super pod.
+    fn worker_addresses(&mut self, layout: &Layout<'a>) {
+        let mut pods = HashMap::<_, Seen>::new();
+        for device in layout.devices() {
+            let Some(node) = device.address.filter(|it| it.kind() == Kind::String) else {
+                continue;
+            };
+            let seen = pods.entry(device.node.text_of(Key::SuperPodId)).or_default();
+            self.address(node, &node.text().unwrap_or_default(), seen);
         }
     }
 

@@ -26,9 +26,10 @@ impl<'a> Checker<'a> {
                     self.add(Fault::new(Rule::Length, "the table lists no device", root));
                 }
             }
-            Dialect::Global => root
-                .objects(Key::ServerGroupList)
-                .for_each(|group| self.length_of(group, Key::ServerCount, Key::ServerList)),
+            Dialect::Global => root.objects(Key::ServerGroupList).for_each(|group| {
+                let servers = group.objects(Key::ServerList).count();
+                self.count(Rule::Doubtful, group, Key::ServerCount, servers)
+            }),
             Dialect::Cloud | Dialect::Lab => {
                 self.length_of(root, Key::GroupCount, Key::GroupList);
                 root.objects(Key::GroupList).for_each(|group| self.group(group, layout.dialect));
@@ -93,7 +94,7 @@ impl<'a> Checker<'a> {
         }
         for id in ids.filter(|id| id.kind() == Kind::String && id.key() == Key::ServerId) {
             let is_odd = id.text().is_some_and(|it| it.len() > 2 && is_placeholder(&it));
-            if is_odd && layout.dialect != Dialect::PrefillDecode {
+            if is_odd && layout.dialect.is_for_hccl() {
                 self.add(Fault::new(Rule::OddLabel, "{key} looks like a placeholder", id));
             }
         }

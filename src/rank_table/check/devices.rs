@@ -31,8 +31,6 @@ const FOURS_OF_910: [[u32; 4]; 8] = [
 
 impl<'a> Checker<'a> {
     pub(super) fn ranks(&mut self, layout: &Layout<'a>) {
-        let is_workers = layout.dialect == Dialect::PrefillDecode;
-        let (rule, first) = if is_workers { (Rule::ClusterIds, 1) } else { (Rule::Ranks, 0) };
         let mut holders: Vec<Option<Span>> = vec![None; layout.devices().count()];
         let mut wrong = Vec::new();
         for device in layout.devices() {
@@ -46,15 +44,17 @@ impl<'a> Checker<'a> {
         }
         // Where part of the list is unreadable, how far the ranks may go is not known.
         let is_whole = layout.servers.iter().all(|server| !server.devices.is_empty());
-        let unused = holders.iter().positions(Option::is_none).map(|rank| rank + first);
+        let unused = holders.iter().positions(Option::is_none);
         let more = if unused.clone().nth(4).is_some() { ",..." } else { "" };
         let unused = format!("unused: {}{more}", number_ranges(unused.take(4), 0));
         for (node, holder) in wrong.iter().copied() {
             let fault = match holder {
                 Some(holder) => {
-                    Fault::new(rule, "{key} is repeated", node).also(holder, "first here")
+                    Fault::new(Rule::Ranks, "{key} is repeated", node).also(holder, "first here")
                 }
-                None if is_whole => Fault::new(rule, "{key} leaves a gap in the numbering", node),
+                None if is_whole => {
+                    Fault::new(Rule::Ranks, "{key} leaves a gap in the numbering", node)
+                }
                 None => continue,
             };
             self.add(fault.label(&unused));

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use itertools::Itertools;
 
-use super::Checker;
+use super::{Checker, schema};
 use crate::rank_table::fault::Fault;
 use crate::rank_table::json::Node;
 use crate::rank_table::key::Key;
@@ -97,6 +97,7 @@ impl<'a> Checker<'a> {
         let Some(replaced) = spare.get(Key::ReplacedLocalId) else {
             return self.add(Fault::missing(Rule::Spare, spare, Key::ReplacedLocalId));
         };
+        self.value(replaced, replaced.key(), schema::REPLACED_LOCAL_ID);
         let is_replaced = |id: &Node| id.number().is_some_and(|id| replaced.number() == Some(id));
         if let Some(user) = ids.map(|(_, id)| id).find(is_replaced) {
             let fault = Fault::new(Rule::Spare, "the spare replaces a device in use", replaced);

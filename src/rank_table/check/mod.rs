@@ -7,6 +7,7 @@ mod levels;
 mod pods;
 pub mod readers;
 mod schema;
+mod serving;
 mod shape;
 
 use std::borrow::Cow;
@@ -42,10 +43,16 @@ pub fn check(layout: &Layout, rest: Option<Span>, options: &Options, faults: &mu
     checker.counts(layout);
     checker.names(layout);
     checker.ranks(layout);
-    if dialect == Dialect::V20 {
-        checker.levels(layout);
-    } else {
+    match dialect {
+        Dialect::V20 => checker.levels(layout),
+        Dialect::PrefillDecode => checker.workers(layout),
+        Dialect::Global => checker.server_groups(root),
+        _ => {}
+    }
+    if dialect.needs_status() {
         checker.faults.extend(unfinished(root));
+    }
+    if dialect != Dialect::V20 {
         checker.devices(layout);
         checker.addresses(layout);
     }

@@ -79,6 +79,12 @@ impl<'a> Checker<'a> {
                 if let Some(rank) = device.rank_node.filter(|_| device.rank > Some(511)) {
                     self.add(Fault::new(Rule::Mindie, "MindIE's ranks end at 511", rank));
                 }
+                if let Some(rank) = device.rank_node.filter(|_| device.rank == Some(0))
+                    && rank.text().is_some_and(|text| text != "0")
+                {
+                    let title = "MindIE finds its master only by a rank_id of exactly \"0\"";
+                    self.add(Fault::new(Rule::Mindie, title, rank));
+                }
             }
         }
     }

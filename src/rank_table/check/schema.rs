@@ -136,13 +136,15 @@ const LEVEL: Fields = &[
     need(NetLayer, Integer(0, 7)),
     need(NetInstanceId, Text(1, 1024)),
     may(NetType, Choice(NET_TYPES)),
-    may(RankAddrList, Objects(RANK_ADDRESS, 0, 24)),
+    may(NetAttr, TEXT),
+    need(RankAddrList, Objects(RANK_ADDRESS, 0, 24)),
 ];
+pub const REPLACED_LOCAL_ID: Shape = Integer(0, 63);
 const RANK: Fields = &[
     need(RankId, Integer(0, ANY)),
     need(LocalId, Integer(0, 64)),
     need(DeviceId, Integer(0, 64)),
-    may(ReplacedLocalId, Integer(0, 63)),
+    may(ReplacedLocalId, Shape::Unread),
     may(DevicePort, Integer(1, 65535)),
     may(HostPort, Integer(1, 65535)),
     need(LevelList, Objects(LEVEL, 0, 8)),
@@ -150,42 +152,41 @@ const RANK: Fields = &[
 ];
 const RANKS: Fields = &[
     need(RankCount, Integer(1, 65536)),
-    may(Detour, Choice(&["true", "false"])),
+    may(Detour, Choice(&["true", "false", ""])),
     need(RankList, some(RANK)),
 ];
 
 const WORKER: Fields = &[
     need(ServerId, Address),
     need(DeviceId, NUMBER),
-    need(DeviceIp, Address),
-    need(ClusterId, NUMBER),
+    need(DeviceIp, TEXT),
+    need(ClusterId, Shape::Unread),
     may(SuperPodId, TEXT),
     may(SuperDeviceId, NUMBER),
 ];
 const WORKERS: Fields = &[
-    may(Status, TEXT),
-    may(ServerCount, NUMBER),
     need(PrefillDeviceList, Objects(WORKER, 0, ANY)),
     need(DecodeDeviceList, Objects(WORKER, 0, ANY)),
 ];
 
+const GLOBAL_ID: Shape = Digits(0, 2048);
 const GLOBAL_DEVICE: Fields = &[
-    need(DeviceId, NUMBER),
+    need(DeviceId, GLOBAL_ID),
     need(DeviceIp, Address),
-    may(RankId, NUMBER),
-    may(DeviceLogicalId, NUMBER),
+    need(RankId, GLOBAL_ID),
+    need(DeviceLogicalId, GLOBAL_ID),
+    may(SuperDeviceId, Digits(0, 1 << 30)),
 ];
+/// Devices are read only where prefill and decode are apart, which the table does not say.
 const GLOBAL_SERVER: Fields = &[
-    need(ServerId, Text(1, ANY)),
-    may(ServerIp, Address),
-    may(Device, Objects(GLOBAL_DEVICE, 0, ANY)),
+    need(ServerId, Address),
+    need(ServerIp, Address),
+    may(Device, Objects(GLOBAL_DEVICE, 0, 128)),
 ];
-const GLOBAL_GROUP: Fields = &[
-    need(GroupId, TEXT),
-    may(ServerCount, NUMBER),
-    need(ServerList, Objects(GLOBAL_SERVER, 0, ANY)),
-];
-const GLOBAL: Fields = &[STATUS, need(ServerGroupList, some(GLOBAL_GROUP))];
+pub const INSTANCE_GROUP: Fields = &[need(ServerList, Objects(GLOBAL_SERVER, 0, 96))];
+const COORDINATOR: Fields = &[may(ServerId, Shape::Unread), need(ServerIp, Address)];
+pub const COORDINATOR_GROUP: Fields = &[need(ServerList, Objects(COORDINATOR, 0, 2))];
+const GLOBAL: Fields = &[STATUS, need(ServerGroupList, Objects(&[need(GroupId, NUMBER)], 1, 98))];
 
 pub fn of(dialect: Dialect) -> Fields {
     match dialect {

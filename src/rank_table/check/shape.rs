@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use itertools::Itertools;
+
 use super::Checker;
 use super::schema::{ANY, Field, Fields, Shape};
 use crate::rank_table::fault::Fault;
@@ -39,11 +41,7 @@ impl<'a> Checker<'a> {
         let misspelt = object.children().filter(is_stray).find(|it| self.resembles(*it, field.key));
         let rule = if field.is_needed { Rule::Misspelt } else { Rule::MisspeltOption };
         match misspelt {
-            Some(member) => self.add(
-                Fault::at(rule, "{key} is misspelt", member.key_span())
-                    .about(field.key)
-                    .label(format!("should be \"{}\"", field.key.name())),
-            ),
+            Some(member) => self.add(Fault::misspelt(rule, member, field.key)),
             None if field.is_needed => self.add(Fault::missing(Rule::Missing, object, field.key)),
             None => {}
         }
@@ -79,7 +77,8 @@ impl<'a> Checker<'a> {
             }
             Shape::Choice(words) if words.contains(&&*text()) => {}
             Shape::Choice(words) => {
-                let label = format!("expected {}", words.join(", "));
+                let label =
+                    format!("expected {}", words.iter().filter(|it| !it.is_empty()).join(", "));
                 let fault = Fault::refused(Rule::Choice, "{key} has an unknown value", node, label);
                 self.add(match words.iter().find(|word| word.eq_ignore_ascii_case(&text())) {
                     Some(&word) => fault.replace_with(word),
@@ -169,7 +168,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn is_digits(text: &str) -> bool {
+pub fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
