@@ -39,7 +39,7 @@ pub fn number_ranges(numbers: impl IntoIterator<Item = usize>, width: usize) -> 
     numbers
         .into_iter()
         .map(|n| (n, n))
-        .coalesce(|a, b| if a.1 + 1 == b.0 { Ok((a.0, b.1)) } else { Err((a, b)) })
+        .coalesce(|a, b| if a.1.checked_add(1) == Some(b.0) { Ok((a.0, b.1)) } else { Err((a, b)) })
         .map(|(low, high)| match low == high {
             true => format!("{low:0width$}"),
             false => format!("{low:0width$}-{high:0width$}"),

@@ -99,9 +99,9 @@ impl fmt::Display for Seconds {
     }
 }
 
-/// The upper median.
+/// The upper median. A NaN is left out: sorting may panic on values that have no order.
 pub fn median<T: PartialOrd + Copy>(values: impl IntoIterator<Item = T>) -> Option<T> {
-    let mut values: Vec<T> = values.into_iter().collect();
+    let mut values: Vec<T> = values.into_iter().filter(|it| it.partial_cmp(it).is_some()).collect();
     values.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
     values.get(values.len() / 2).copied()
 }
@@ -110,4 +110,13 @@ pub fn median<T: PartialOrd + Copy>(values: impl IntoIterator<Item = T>) -> Opti
 pub fn mode<T: Ord + std::hash::Hash>(values: impl IntoIterator<Item = T>) -> Option<T> {
     let counts = itertools::Itertools::counts(values.into_iter());
     counts.into_iter().map(|(value, count)| (count, value)).max().map(|(_, value)| value)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_median_leaves_out_what_is_not_a_number() {
+        let values = (0..99).flat_map(|number| [f64::from(number * 7 % 99), f64::NAN]);
+        assert_eq!(super::median(values), Some(49.0));
+    }
 }

@@ -23,7 +23,11 @@ pub(super) fn hosts(doubts: &mut Vec<String>) -> Result<Vec<Host>, InputError> {
         doubts.push("this job is heterogeneous, and only its first part is used".to_owned());
     }
     let hosts = match (slurm_hosts()?, variable("PBS_NODEFILE")) {
-        (none, Some(file)) if none.is_empty() => hostfile::read(Path::new(&file))?.into_hosts(),
+        (none, Some(file)) if none.is_empty() => {
+            // An empty one must not quietly become a test of this machine.
+            let hosts = Some(hostfile::read_names(Path::new(&file))?).filter(|it| !it.is_empty());
+            hosts.ok_or_else(|| InputError::new(format!("PBS_NODEFILE {file}"), "names no host"))?
+        }
         (hosts, _) => hosts,
     };
     Ok(hosts.into_iter().map(|host| Host { ranks: None, ..host }).collect())

@@ -10,7 +10,9 @@ use clap::ValueEnum;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    DeserializeOwned, Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor,
+};
 
 use super::input::read_text;
 use super::{
@@ -95,8 +97,14 @@ pub fn yaml_cause(error: &serde_saphyr::Error) -> String {
     cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause).to_owned()
 }
 
-pub fn read_yaml<T: serde::de::DeserializeOwned + Default>(path: &Path) -> Result<T, InputError> {
-    let text = read_text(path)?;
+pub fn read_yaml<T: DeserializeOwned + Default>(path: &Path) -> Result<T, InputError> {
+    parse_yaml(path, &read_text(path)?)
+}
+
+pub(super) fn parse_yaml<T: DeserializeOwned + Default>(
+    path: &Path,
+    text: &str,
+) -> Result<T, InputError> {
     // Text pasted from a web page has these. YAML takes them for letters, so that a key or
     // an indent silently becomes part of a value.
     let unquoted =
@@ -107,7 +115,7 @@ pub fn read_yaml<T: serde::de::DeserializeOwned + Default>(path: &Path) -> Resul
     }
     // Otherwise `n` and `no` would not be names.
     let options = serde_saphyr::options! { strict_booleans: true };
-    let parsed: Result<Option<T>, _> = serde_saphyr::from_str_with_options(&text, options);
+    let parsed: Result<Option<T>, _> = serde_saphyr::from_str_with_options(text, options);
     parsed.map(Option::unwrap_or_default).map_err(|error| {
         let cause = yaml_cause(&error);
         match error.location() {

@@ -11,6 +11,8 @@ use crate::text::excerpt;
 pub const MAX_HOSTS: usize = 16_384;
 pub const MAX_RANKS_PER_HOST: usize = 512;
 pub const MAX_NAME_LENGTH: usize = 253;
+/// With repeats. A short line can name thousands of hosts, so the size of a file is no bound.
+const MAX_EXCLUSIONS: usize = 16 * MAX_HOSTS;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Host {
@@ -79,6 +81,7 @@ pub struct HostList {
     hosts: Vec<Host>,
     positions: HashMap<String, usize>,
     excluded: HashSet<String>,
+    exclusions: usize,
     counts_by_repeating: bool,
 }
 
@@ -105,8 +108,13 @@ impl HostList {
         Ok(())
     }
 
-    pub fn exclude(&mut self, host: &Host) {
-        self.excluded.insert(host.key());
+    pub fn exclude(&mut self, hosts: &[Host]) -> Result<(), String> {
+        self.exclusions += hosts.len();
+        if self.exclusions > MAX_EXCLUSIONS {
+            return Err(format!("more than the limit of {MAX_EXCLUSIONS} hosts are left out"));
+        }
+        self.excluded.extend(hosts.iter().map(Host::key));
+        Ok(())
     }
 
     pub fn contains(&self, host: &Host) -> bool {

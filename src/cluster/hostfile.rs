@@ -10,9 +10,17 @@ use super::{Host, HostList, InputError, check_user, hostlist, parse_port, parse_
 use crate::text::excerpt;
 
 pub fn read(path: &Path) -> Result<HostList, InputError> {
-    let mut reader = Reader::default();
-    let text = read_text(path)?.replace("\r\n", "\n");
-    for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
+    parse(path, &read_text(path)?, Reader::default())
+}
+
+/// For a file whose counts do not matter, and may be any number of CPUs.
+pub fn read_names(path: &Path) -> Result<Vec<Host>, InputError> {
+    let reader = Reader { ignores_counts: true, ..Reader::default() };
+    parse(path, &read_text(path)?, reader).map(HostList::into_hosts)
+}
+
+pub(super) fn parse(path: &Path, text: &str, mut reader: Reader) -> Result<HostList, InputError> {
+    for (number, line) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
         reader.line(number, line).map_err(|cause| InputError::at_line(path, number, cause))?;
     }
     match reader.comment_opened {
@@ -22,7 +30,8 @@ pub fn read(path: &Path) -> Result<HostList, InputError> {
 }
 
 #[derive(Default)]
-struct Reader {
+pub(super) struct Reader {
+    ignores_counts: bool,
     list: HostList,
     with_slots: HashSet<String>,
     comment_opened: Option<u64>,
@@ -33,15 +42,17 @@ impl Reader {
         let line = self.without_comments(number, line).split('=').map(str::trim).join("=");
         let mut words = hostlist::items(&line);
         let Some(first) = words.next() else { return Ok(()) };
-        if let Some(excluded) = first.strip_prefix('^') {
-            hostlist::expand_item(excluded)?.iter().for_each(|host| self.list.exclude(host));
-            return Ok(());
-        }
         if first.contains('=') {
             return Err(format!("a host name must come before '{}'", excerpt(first, 60)));
         }
         let options = Options::parse(words)?;
+        if let Some(excluded) = first.strip_prefix('^') {
+            return self.list.exclude(&hostlist::expand_item(excluded)?);
+        }
         for host in hostlist::expand_item(first)? {
+            if self.ignores_counts && self.list.contains(&host) {
+                continue;
+            }
             if options.slots.is_some() && host.ranks.is_some() {
                 return Err("the ranks are given twice, after ':' and as slots".to_owned());
             }

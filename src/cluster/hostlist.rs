@@ -8,11 +8,14 @@ use super::host::MAX_NAME_LENGTH;
 use super::{Host, HostList, MAX_HOSTS, check_user, parse_ranks};
 use crate::text::{excerpt, number_ranges};
 
+/// Of a number in a range, with its padding.
+const MAX_DIGITS: usize = 19;
+
 /// Adds the hosts of `spec` to `list`. As in pdsh, a leading `-` leaves hosts out.
 pub fn add_to(list: &mut HostList, spec: &str) -> Result<(), String> {
     for item in items(spec) {
         match item.strip_prefix('-') {
-            Some(item) => expand_item(item)?.iter().for_each(|host| list.exclude(host)),
+            Some(item) => list.exclude(&expand_item(item)?)?,
             None => expand_item(item)?.into_iter().try_for_each(|host| list.add(host))?,
         }
     }
@@ -89,7 +92,7 @@ pub fn numbers(ranges: &str, most: usize) -> Result<Vec<String>, String> {
         let (low, high) = range.split_once('-').unwrap_or((range, range));
         let (low, high, range) = (low.trim(), high.trim(), excerpt(range, 40));
         let number = |digits: &str| {
-            let plain = digits.len() <= 19 && digits.bytes().all(|b| b.is_ascii_digit());
+            let plain = digits.len() <= MAX_DIGITS && digits.bytes().all(|b| b.is_ascii_digit());
             let number = digits.parse::<u64>().ok().filter(|_| plain);
             number.ok_or_else(|| format!("has '{range}' where a number or LOW-HIGH belongs"))
         };
@@ -118,7 +121,8 @@ pub fn compress<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     for name in names {
         let prefix = name.trim_end_matches(|c: char| c.is_ascii_digit());
         let digits = &name[prefix.len()..];
-        let number = digits.parse::<u32>().ok().filter(|_| !name.contains(':'));
+        let is_range = digits.len() <= MAX_DIGITS && !name.contains(':');
+        let number = digits.parse::<u32>().ok().filter(|_| is_range);
         let number = number.map(|number| number as usize);
         match (runs.last_mut(), number) {
             (Some(run), Some(number))
@@ -147,6 +151,12 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn a_name_padded_beyond_any_range_stays_as_it_is() {
+        let names = [1, 2].map(|number| format!("n{}{number}", "0".repeat(70_000)));
+        assert_eq!(compress(names.iter().map(String::as_str)), names.join(","));
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig {

@@ -73,6 +73,10 @@ impl Request {
             .rank_table
             .as_ref()
             .filter(|_| flags.hosts.is_empty() && flags.hostfile.is_none());
+        if configured.is_some() && (flags.devices.is_some() || flags.ranks_per_host.is_some()) {
+            let flag = if flags.devices.is_some() { "--devices" } else { "--ranks-per-host" };
+            return Err(InputError::new(flag, "it does not go with the config's rank_table"));
+        }
         let rank_table = flags.rank_table.clone().or(configured.map(|path| folder.join(path)));
         let rank_table = rank_table.as_deref().map(RankTable::read).transpose()?;
         let hosts = select_hosts(flags, &config, folder, rank_table.as_ref(), &mut doubts)?;

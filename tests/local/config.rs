@@ -1,6 +1,6 @@
 //! The YAML config. `--dry-run` contacts nothing.
 
-use crate::hosts::{refusals, understood};
+use crate::hosts::{refusal, refusals, understood};
 use crate::support::Sandbox;
 
 const SITE: &str = "\
@@ -79,4 +79,19 @@ fn bad_configs() {
         "hostfile: missing",
     ];
     insta::assert_snapshot!(refusals("--config", "c.yaml", &files));
+}
+
+#[test]
+fn its_rank_table_goes_with_no_other_choice_of_devices() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.json", include_str!("../../rank_tables/v1.0.json"));
+    sandbox.write("c.yaml", "rank_table: t.json");
+    assert_eq!(understood(&sandbox, "--config c.yaml"), "node01*2 node02*2");
+    assert_eq!(understood(&sandbox, "--config c.yaml -H a --ranks-per-host 1"), "a*1");
+    for flag in ["--devices", "--ranks-per-host"] {
+        assert_eq!(
+            refusal(&sandbox, &format!("--config c.yaml {flag} 1")),
+            format!("error: {flag}: it does not go with the config's rank_table\n")
+        );
+    }
 }

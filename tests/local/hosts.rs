@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::support::{Sandbox, text};
+use crate::support::{Running, Sandbox, text};
 
 /// The hosts as they were understood, each as `user@name#port*ranks/interface`.
 #[track_caller]
@@ -125,6 +125,7 @@ fn host_files() {
         ("# x\na // y\n/* b\nc */ d # z\n\n", "a d"),
         ("u@a port=2222\nb username=v\n2001:db8::8 slots=2", "u@a#2222 v@b 2001:db8::8*2"),
         ("^n2\nn[1-3]", "n1 n3"),
+        ("N[1-2] SLOTS=2\n^n2 slots=2", "N1*2"),
         ("a:8\nb\na:2 binding=user:0,1\nc:1 user=u", "a*10 b u@c*1"),
         ("a\na\nb\nc\nb\n", "a*2 b*2 c*1"),
         ("\u{feff}a\tslots=2 \r\n\r\n  b\u{a0}slots=2\r\n", "a*2 b*2"),
@@ -162,6 +163,27 @@ fn bad_host_files() {
         "rank 0=n1 slot=1:0-2",
         "a\n-oBatchMode",
         "a\n\x1b[2Jb",
+        "n[1-3]\n^n1,n2",
     ];
     insta::assert_snapshot!(refusals("--hostfile", "hosts", &files));
+}
+
+#[test]
+fn exclusions_have_a_limit() {
+    let sandbox = Sandbox::new();
+    sandbox.write("hosts", "^n[1-16384]\n".repeat(100_000));
+    assert!(refusal(&sandbox, "--hostfile hosts").contains("line 17: more than the limit"));
+}
+
+#[test]
+fn a_pbs_node_file_gives_names_and_must_have_one() {
+    let sandbox = Sandbox::new();
+    let run = |content: &str| {
+        let mut command = sandbox.command("ring-test --dry-run --format json");
+        Running::start(command.env("PBS_NODEFILE", sandbox.write("nodes", content))).finish()
+    };
+    let listing: Value =
+        serde_json::from_str(&run(&"b\r\na\r\n".repeat(768)).exits(0).stdout).unwrap();
+    assert_eq!(listing["hosts"], serde_json::json!([{"name": "b"}, {"name": "a"}]));
+    assert!(run("\n").exits(2).stderr.contains("names no host"));
 }
