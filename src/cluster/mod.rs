@@ -3,6 +3,8 @@
 mod allocation;
 mod config;
 mod failure;
+#[cfg(test)]
+mod fuzz;
 mod host;
 mod hostfile;
 pub mod hostlist;

@@ -58,7 +58,10 @@ impl<R: Read> Reader<R> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
+    use crate::protocol::{Exit, Fault, FromAgent, FromRank, ProcessId};
 
     #[test]
     fn messages_are_found_among_noise_and_oversized_lines() {
@@ -71,5 +74,25 @@ mod tests {
         let messages: Vec<String> = std::iter::from_fn(|| reader.next()).collect();
         assert_eq!(messages, ["first\n\x1e", "second"]);
         assert_eq!(reader.other_output.find("Welcome"), Some("Welcome"));
+    }
+
+    #[test]
+    fn fuzz_never_costs_the_next_message() {
+        let [process, other] = [ProcessId(1), ProcessId(2)];
+        let messages = [
+            FromAgent::Hello { version: 1 },
+            FromAgent::Upload { machine: "x86_64".into() },
+            FromAgent::Rank(process, FromRank::Present { still: Duration::from_millis(1500) }),
+            FromAgent::Rank(other, FromRank::Failed(Fault::own("no device"))),
+            FromAgent::Ended { process, exit: Exit::Signal(9), output: vec!["killed".into()] },
+        ];
+        let seed: Vec<u8> = messages.iter().flat_map(|it| encode(it).unwrap()).collect();
+        for mut stream in crate::fuzz::byte_mutants(&[seed], "\x1e null [] {} \\u \\ud800") {
+            stream.extend(encode(&FromAgent::Leaving).unwrap());
+            let mut reader = Reader::new(&stream[..]);
+            let last = std::iter::from_fn(|| reader.next()).last();
+            assert!(matches!(last, Some(FromAgent::Leaving)), "{}", stream.escape_ascii());
+            assert!(reader.other_output.last(usize::MAX).concat().len() < 64 << 10);
+        }
     }
 }

@@ -42,6 +42,8 @@ struct Line {
 
 pub struct SshConfig {
     lines: Vec<Line>,
+    /// Files that include each other would otherwise be read a number of times that has no end.
+    is_too_deep: bool,
     user: String,
     home: PathBuf,
 }
@@ -100,7 +102,7 @@ impl SshConfig {
                 std::env::home_dir().unwrap_or_default(),
             ),
         };
-        let mut config = Self { lines: Vec::new(), user, home };
+        let mut config = Self { lines: Vec::new(), is_too_deep: false, user, home };
         let (own, system) = (config.home.join(".ssh"), Path::new("/etc/ssh"));
         config.read(&own.join("config"), &own, &Scope::new(), 0);
         config.read(&system.join("ssh_config"), system, &Scope::new(), 0);
@@ -108,9 +110,14 @@ impl SshConfig {
     }
 
     fn read(&mut self, path: &Path, folder: &Path, outer: &Scope, depth: usize) {
-        let mut scope = outer.clone();
         let text = std::fs::read(path).unwrap_or_default();
-        for line in String::from_utf8_lossy(&text).lines().map(str::trim) {
+        self.parse(&String::from_utf8_lossy(&text), folder, outer, depth);
+    }
+
+    fn parse(&mut self, text: &str, folder: &Path, outer: &Scope, depth: usize) {
+        let mut scope = outer.clone();
+        self.is_too_deep |= depth >= MAX_INCLUDE_DEPTH;
+        for line in text.lines().map(str::trim) {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
@@ -126,7 +133,9 @@ impl SshConfig {
                 "host" if !values.is_empty() => {
                     scope = outer.iter().cloned().chain([Arc::new(values)]).collect();
                 }
-                "include" if depth < MAX_INCLUDE_DEPTH && !rest.contains(['%', '$', '\\']) => {
+                "include"
+                    if !self.is_too_deep && !values.is_empty() && !rest.contains(['%', '$']) =>
+                {
                     for pattern in values {
                         let pattern = folder.join(self.at_home(&pattern));
                         for file in
@@ -222,5 +231,70 @@ fn expand(template: &str, tokens: &[(&str, &str)]) -> Result<String, String> {
     match template.contains("%%") || text.contains(['%', '$']) || other_user {
         true => Err(template.to_owned()),
         false => Ok(text),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::mutants;
+
+    const CONFIG: &str = "\
+# the cluster
+Host login
+    ProxyJump gate
+Host node* !node09
+    HostName %h.example.org
+    User = ops
+    Port=2222 # not the usual one
+    IdentityFile \"~/.ssh/my key\"
+    UserKnownHostsFile %d/hosts_%r none
+";
+
+    fn resolve(text: &str, folder: &Path) -> Result<Resolved, String> {
+        let (user, home) = ("me".into(), "/home/me".into());
+        let mut config = SshConfig { lines: Vec::new(), is_too_deep: false, user, home };
+        config.parse(text, folder, &Scope::new(), 0);
+        config.resolve(&Host::named("node01").unwrap())
+    }
+
+    fn login(text: &str) -> Result<String, String> {
+        let Resolved { user, hostname, port, identities, .. } = resolve(text, Path::new(""))?;
+        Ok(format!("{user}@{hostname}:{port} {}", identities[0].display()))
+    }
+
+    #[test]
+    fn it_is_read_however_it_was_saved() {
+        for text in [
+            CONFIG.to_owned(),
+            CONFIG.replace('\n', " \r\n\r\n"),
+            CONFIG.replace("    ", "\t").replace("Host ", "HOST\t").replace("Port", "PORT"),
+            CONFIG.trim_end().to_owned(),
+        ] {
+            assert_eq!(login(&text).unwrap(), "ops@node01.example.org:2222 /home/me/.ssh/my key");
+        }
+        // OpenSSH refuses these, and is left to say so.
+        login(&format!("\u{feff}{CONFIG}")).unwrap_err();
+        login("Include \"other").unwrap_err();
+    }
+
+    #[test]
+    fn files_that_include_each_other_are_left_to_ssh() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["a", "b", "c", "d"] {
+            std::fs::write(folder.path().join(name), "Include *").unwrap();
+        }
+        assert_eq!(resolve("Include a", folder.path()).err().unwrap(), "Include");
+    }
+
+    #[test]
+    fn fuzz_leaves_no_token_unfilled() {
+        let mut followed = 0;
+        for text in mutants(&[CONFIG], "Host Match Port User %h %% ${A} ~ ~root ! * ? none") {
+            let Ok(resolved) = resolve(&text, Path::new("")) else { continue };
+            assert!(!(resolved.key_name() + &resolved.user).contains(['%', '$']), "{text}");
+            followed += 1;
+        }
+        assert!(followed > 100, "only {followed} were followed");
     }
 }

@@ -88,8 +88,12 @@ fn hashed(name: &str, salt: &[u8]) -> Vec<u8> {
     mac.map(|mac| mac.chain_update(name).finalize().into_bytes().to_vec()).unwrap_or_default()
 }
 
-/// Like ssh, skips the lines that it cannot read.
 fn read(path: &Path) -> Vec<Record> {
+    parse(path, &String::from_utf8_lossy(&fs::read(path).unwrap_or_default()))
+}
+
+/// Like ssh, skips the lines that it cannot read.
+fn parse(path: &Path, text: &str) -> Vec<Record> {
     let record = |(number, line): (usize, &str)| {
         let mut fields = line.split_ascii_whitespace();
         let (marker, names) = match fields.next()? {
@@ -107,6 +111,55 @@ fn read(path: &Path) -> Vec<Record> {
         let key = BASE64.decode(fields.nth(1)?).ok()?;
         Some(Record { names, marker, key, place: format!("{}:{number}", path.display()) })
     };
-    let text = fs::read(path).unwrap_or_default();
-    (1..).zip(String::from_utf8_lossy(&text).lines()).filter_map(record).collect()
+    (1..).zip(text.lines()).filter_map(record).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::mutants;
+
+    const KEY: &[u8] = b"\0\0\0\x0bssh-ed25519 and the rest";
+
+    /// Three of its lines are for node01.
+    fn file() -> String {
+        let [key, salt, hash] =
+            [KEY, b"salt", &hashed("node01", b"salt")].map(|it| BASE64.encode(it));
+        format!(
+            "# ours\nnode01,198.18.0.1 ssh-ed25519 {key} a remark\n[node01]:2222 ssh-ed25519 {key}\n\
+             @revoked node*,!node02 ssh-ed25519 {key}\n|1|{salt}|{hash} ssh-ed25519 {key}\n"
+        )
+    }
+
+    fn of_node01(text: &str) -> Vec<Record> {
+        let path = PathBuf::from("known_hosts");
+        let cache = HashMap::from([(path.clone(), parse(&path, text).into())]);
+        KnownHosts(cache.into()).records("node01", [&path].into_iter())
+    }
+
+    #[test]
+    fn it_is_read_however_it_was_saved() {
+        for text in [
+            file(),
+            file().replace('\n', " \r\n\r\n  "),
+            file().replace(' ', "\t").replace("node", "NODE"),
+            file().trim_end().to_owned(),
+        ] {
+            let found: Vec<_> =
+                of_node01(&text).iter().map(|it| (it.marker, it.key == KEY)).collect();
+            assert!(
+                found == [Marker::Key, Marker::Revoked, Marker::Key].map(|it| (it, true)),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn fuzz_gives_a_line_one_record_at_most() {
+        for text in mutants(&[file()], "@revoked @cert-authority |1| | * ? ! //// AAAA ==") {
+            let records = of_node01(&text);
+            assert!(records.len() <= text.lines().count(), "{text}");
+            assert!(records.iter().all(|it| key_type(&it.key).len() <= it.key.len()));
+        }
+    }
 }
