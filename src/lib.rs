@@ -10,6 +10,8 @@ mod cluster;
 mod commands;
 mod destination;
 mod diagnose;
+#[cfg(test)]
+mod fuzz;
 mod launch;
 mod machine;
 mod probe;

@@ -3,6 +3,8 @@
 mod bench;
 mod cluster_test;
 mod explain;
+#[cfg(test)]
+mod fuzz;
 mod good_hosts;
 mod launch;
 mod output;

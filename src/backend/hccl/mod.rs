@@ -7,6 +7,8 @@ mod chip;
 mod comm;
 mod discover;
 mod faults;
+#[cfg(test)]
+mod fuzz;
 mod library;
 mod locate;
 mod plog;

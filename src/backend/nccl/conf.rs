@@ -27,7 +27,7 @@ pub fn lines() -> Vec<ConfLine> {
     lines
 }
 
-fn parse(place: String, line: &str) -> Option<ConfLine> {
+pub(super) fn parse(place: String, line: &str) -> Option<ConfLine> {
     let (before, value) = line.split_once('=').filter(|(before, _)| !before.contains('#'))?;
     let name = before[before.find("NCCL_")?..].trim_end();
     let (is_understood, value) = (name == before, Some(value.to_owned()));

@@ -6,6 +6,8 @@ pub mod conf;
 mod cuda;
 mod discover;
 mod faults;
+#[cfg(test)]
+mod fuzz;
 pub mod health;
 mod library;
 mod locate;
