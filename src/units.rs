@@ -99,6 +99,14 @@ impl fmt::Display for Seconds {
     }
 }
 
+/// Such as `1m 30s`. humantime panics on a sum just past `Duration::MAX`, which so few digits
+/// cannot reach even as years.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    const MOST_DIGITS: usize = 11;
+    let is_short = text.bytes().filter(u8::is_ascii_digit).count() <= MOST_DIGITS;
+    is_short.then(|| humantime::parse_duration(text).ok())?
+}
+
 /// The upper median. A NaN is left out: sorting may panic on values that have no order.
 pub fn median<T: PartialOrd + Copy>(values: impl IntoIterator<Item = T>) -> Option<T> {
     let mut values: Vec<T> = values.into_iter().filter(|it| it.partial_cmp(it).is_some()).collect();
@@ -114,6 +122,12 @@ pub fn mode<T: Ord + std::hash::Hash>(values: impl IntoIterator<Item = T>) -> Op
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_time_past_the_longest_is_refused() {
+        assert_eq!(super::parse_duration("18446744073709551615s 1000ms"), None);
+        assert_eq!(super::parse_duration("1h 30m 500ms").unwrap().as_millis(), 5_400_500);
+    }
+
     #[test]
     fn the_median_leaves_out_what_is_not_a_number() {
         let values = (0..99).flat_map(|number| [f64::from(number * 7 % 99), f64::NAN]);

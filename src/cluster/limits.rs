@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::text::excerpt;
-use crate::units::Bandwidth;
+use crate::units::{Bandwidth, parse_duration};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -61,7 +61,7 @@ pub fn parse_bandwidth(text: &str) -> Result<Bandwidth, String> {
 }
 
 pub fn parse_latency(text: &str) -> Result<Duration, String> {
-    let latency = humantime::parse_duration(text).ok().filter(|latency| !latency.is_zero());
+    let latency = parse_duration(text).filter(|latency| !latency.is_zero());
     latency.ok_or_else(|| {
         format!("'{}' is not a time with its unit, such as 50us or 2ms", excerpt(text, 60))
     })

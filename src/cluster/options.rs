@@ -13,6 +13,7 @@ use super::job::{Venue, parse_venue};
 use super::{Host, MAX_RANKS_PER_HOST, check_user, hostlist, parse_port, parse_ranks};
 use crate::protocol::{BackendKind, Bytes};
 use crate::text::excerpt;
+use crate::units::parse_duration;
 
 /// Physical numbers, as nvidia-smi and npu-smi show them.
 pub type Devices = Vec<usize>;
@@ -237,7 +238,7 @@ pub fn parse_launch_command(text: &str) -> Result<Words, String> {
 
 pub fn parse_timeout(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let timeout = seconds.or_else(|| humantime::parse_duration(text).ok());
+    let timeout = seconds.or_else(|| parse_duration(text));
     let allowed = Duration::from_secs(1)..=Duration::from_secs(24 * 3600);
     timeout.filter(|timeout| allowed.contains(timeout)).ok_or_else(|| {
         format!("'{}' is not a time from 1s to 24h, such as 30s or 2m", excerpt(text, 60))
