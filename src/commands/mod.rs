@@ -4,6 +4,8 @@ mod bench;
 mod bundle;
 mod cluster_test;
 mod explain;
+#[cfg(test)]
+mod fuzz;
 mod good_hosts;
 mod launch;
 mod output;

@@ -9,6 +9,8 @@ mod discover;
 mod faults;
 mod hccn;
 pub mod health;
+#[cfg(test)]
+mod fuzz;
 mod library;
 mod locate;
 mod plog;
