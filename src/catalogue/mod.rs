@@ -63,7 +63,7 @@ impl Entry {
                 0 => piece.to_owned(),
                 _ => format!("*{}", piece.split_once('}').map_or(piece, |(_, rest)| rest)),
             });
-            pieces.collect::<String>().trim_matches(['*', ' ']).replace('*', "...")
+            pieces.collect::<String>().trim_matches(['*', ' ', '\n']).replace('*', "...")
         };
         itertools::Itertools::unique(self.patterns.iter().map(shown)).collect()
     }

@@ -50,6 +50,7 @@ const XIDS: &[VendorCode] = codes! {
     "Xid 43" => "The GPU stopped a program after that program's own fault." [RankFailed];
     "Xid 45" => "The driver cleaned up after a killed process or an earlier error." [RankDied];
     "Xid 48" => "GPU memory had a double-bit ECC error." [GpuHardwareFault];
+    "Xid 62" => "A microcontroller of the GPU halted." [GpuHardwareFault];
     "Xid 63" => "A memory row is marked for remapping, which takes effect at the next reset." [GpuHardwareFault];
     "Xid 64" => "A faulty memory row could not be remapped." [GpuHardwareFault];
     "Xid 74" => "An NVLink reported an error." [NvlinkFault];
@@ -58,7 +59,9 @@ const XIDS: &[VendorCode] = codes! {
     "Xid 94" => "An ECC error was contained to one program, which must be restarted." [GpuHardwareFault];
     "Xid 95" => "An ECC error was not contained, and the GPU needs a reset." [GpuHardwareFault];
     "Xid 119" | "Xid 120" => "The GPU's system processor timed out or failed." [GpuHardwareFault];
+    "Xid 140" => "An ECC error could not be recovered from." [GpuHardwareFault];
     "Xid 144" | "Xid 145" | "Xid 146" | "Xid 147" | "Xid 148" | "Xid 149" | "Xid 150" => "An NVLink of a recent GPU reported an error." [NvlinkFault];
+    "Xid 154" => "The driver says what the GPU needs after another Xid: a reset or a reboot." [GpuHardwareFault, NvlinkFault];
     "SXid" => "An NVSwitch reported an error." [NvlinkFault, FabricManagerBroken];
 };
 
@@ -73,7 +76,7 @@ const CANN: &[VendorCode] = codes! {
         [SlowRankTimeout, NpuNetworkDown, HccnConfStale, HcclTlsMismatch, SuperpodMisconfigured];
     "EI0007" => "A resource could not be allocated." [DeviceOutOfMemory, StaleProcessHoldsDevice];
     "EI0008" => "The ranks run different CANN versions." [LibraryVersionMismatch];
-    "EI0009" | "EJ0002" => "The NPU's network port is down." [NpuNetworkDown];
+    "EI0009" | "EJ0002" => "The NPU's network port is down. In older CANN, EI0009 with `Create Dest error` is a peer that did not answer." [NpuNetworkDown, SlowRankTimeout];
     "EI0010" => "Two NPUs of one host could not connect. If they are on different planes, try HCCL_INTRA_ROCE_ENABLE=1." [Unreachable];
     "EI0011" | "EL0004" => "NPU memory could not be allocated." [DeviceOutOfMemory];
     "EI0012" => "A copy between NPUs failed: the peer or the link is gone, or the buffer is bad." [RankDied, LinkFlap, RankFailed];

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::logs::{LastWords, recognise};
+use super::logs::{CANNOT_DECIDE, LastWords, recognise};
 use super::trouble::{HostTrouble, Trouble};
 use super::{Breakdown, RankFault, Record};
 use crate::protocol::{Fault, FaultKind, Phase};
@@ -58,26 +58,42 @@ fn words_of(fault: &Fault) -> Vec<String> {
 
 /// Where a finding names only a symptom, and the ranks' own words show its cause.
 fn with_cause(record: &Record, mut finding: Finding, words: Vec<(Rank, Vec<String>)>) -> Finding {
-    if !matches!(finding.code, Code::RankDied | Code::RankFailed) {
+    let is_own_fault = matches!(finding.code, Code::RankDied | Code::RankFailed);
+    let is_breakdown = finding.blame.hosts.is_empty()
+        && finding.severity == Severity::Error
+        && matches!(finding.code, Code::RankStalled | Code::RendezvousIncomplete);
+    if !is_own_fault && !is_breakdown {
         return finding;
     }
-    let words = words.iter().map(|(rank, lines)| LastWords {
+    let last_words = words.iter().map(|(rank, lines)| LastWords {
         host: record.host_of(*rank),
         rank: *rank,
         lines,
         exit: None,
     });
-    let mut causes = recognise(&words.collect_vec()).into_iter();
-    if let Some(cause) = causes.find(|cause| cause.code != Code::RankFailed) {
-        finding.evidence.insert(0, format!("its log shows: {}", cause.message));
-        // A drain must fall on the host that the log convicts, and on no other.
-        let is_same_blame = cause.blame.hosts == finding.blame.hosts;
-        if is_same_blame || cause.action != Action::Drain {
-            finding.action = cause.action;
-        }
-        (finding.code, finding.fix) = (cause.code, cause.fix);
+    let mut causes = recognise(&last_words.collect_vec()).into_iter();
+    let Some(cause) = causes.find(|cause| cause.code != Code::RankFailed) else { return finding };
+    let doubt = cause.evidence.iter().find(|line| line.starts_with(CANNOT_DECIDE));
+    let verb = if doubt.is_some() { "suggests" } else { "shows" };
+    let told = [format!("its log {verb}: {}", cause.message)].into_iter().chain(doubt.cloned());
+    finding.evidence.splice(0..0, told);
+    // The links were tested and showed nothing, which counts for more than a guess.
+    if is_breakdown && doubt.is_some() {
+        return finding;
     }
-    finding
+    // A rank that only witnessed the cause, such as a peer's other version, is not to blame for it.
+    let convicted = words.iter().map(|(rank, _)| *rank).filter(|rank| {
+        let Blame { kind, hosts, ranks, .. } = &cause.blame;
+        *kind == BlameKind::Host
+            && hosts.iter().any(|host| host == record.host_of(*rank))
+            && (ranks.is_empty() || ranks.contains(rank))
+    });
+    let convicted = convicted.unique().collect_vec();
+    finding.blame = if convicted.is_empty() { Blame::default() } else { record.blame(&convicted) };
+    if !convicted.is_empty() || cause.action != Action::Drain {
+        finding.action = cause.action;
+    }
+    Finding { code: cause.code, fix: cause.fix, ..finding }
 }
 
 /// For the process that asks the library about a host, before that host has any ranks.

@@ -9,6 +9,7 @@ mod faults;
 mod gpu_check;
 mod hardware;
 mod healthy;
+mod last_words;
 mod launch;
 mod libraries;
 mod machine;

@@ -6,6 +6,7 @@ use crate::{json, verdicts};
 
 const PROVEN: &str = include_str!("cases/proven.txt");
 const INFERRED: &str = include_str!("cases/inferred.txt");
+const UNCLEAR: &str = include_str!("cases/unclear.txt");
 const SURVIVED: &str = include_str!("cases/survived.txt");
 
 /// Spells out `WATCHDOG(sequence number, operation, size)`.
@@ -48,6 +49,11 @@ fn victims_lead_to_the_culprit_or_to_nobody() {
 }
 
 #[test]
+fn a_failure_without_a_known_cause_is_no_pass() {
+    check(UNCLEAR, 2, |log| log.into());
+}
+
+#[test]
 fn what_a_job_survives_is_no_error() {
     check(SURVIVED, 0, |log| log.into());
 }
@@ -81,6 +87,7 @@ fn the_table_gives_evidence_candidates_and_the_next_command() {
         "the last rank, known from init, whose peers then abort",
         "error 12 with nothing to tell its causes apart",
         "the kernel log",
+        "a second run, after the first was mended",
         "lines that only look bad",
     ];
     let all = [PROVEN, INFERRED, SURVIVED].into_iter().flat_map(cases);

@@ -89,6 +89,60 @@ fn a_fault_is_found_far_into_a_log_and_inside_a_huge_line() {
 }
 
 #[test]
+fn a_jobs_name_is_not_taken_for_a_host() {
+    let sandbox = Sandbox::new();
+    for name in ["llama3-70b.out", "bert-48211-0.out"] {
+        sandbox.write(name, "RuntimeError: CUDA error: uncorrectable ECC error encountered\n");
+        sandbox.write("bert-48211-1.out", "started\n");
+        let outcome = sandbox.run(&format!("explain {name} bert-48211-1.out --format json"));
+        assert_eq!(verdicts(&outcome), "gpu-hardware-fault");
+    }
+}
+
+#[test]
+fn progress_is_seen_after_a_long_init() {
+    let sandbox = Sandbox::new();
+    let lost = "b01:10:22 [0] NCCL WARN NET/IB: Got completion from peer b02<1> with status=12 \n";
+    sandbox.write("job.log", "set-up\n".repeat(60_000) + "lm loss: 2.104E+00\n" + lost);
+    assert_eq!(verdicts(&sandbox.run("explain job.log --format json")), "link-flap b01 b02");
+}
+
+#[test]
+fn the_runs_of_several_files_are_matched_from_the_end() {
+    let sandbox = Sandbox::new();
+    let run = |rank| {
+        let start = format!("b0{rank}:10:10 [0] NCCL INFO Bootstrap: Using eth0:192.0.2.{rank}<0>");
+        format!("{start}\n[rank{rank}]: started\n")
+    };
+    let timeout = |rank| expand(&format!("[rank{rank}]: WATCHDOG(7, ALLREDUCE, 8)\n"));
+    let restart = "1/3 attempts left; will restart worker group\n";
+    // Rank 2 timed out in the first run only.
+    for rank in 0..3 {
+        let last = if rank == 2 { String::new() } else { timeout(rank) };
+        let log = [run(rank), timeout(rank), restart.into(), run(rank), last].concat();
+        sandbox.write(&format!("logs/{rank}.log"), log);
+    }
+    let found = verdicts(&sandbox.run("explain logs --format json"));
+    assert_eq!(found, "slow-rank-timeout b02 #2; rank-stalled");
+}
+
+#[test]
+fn a_report_is_written_in_every_form_but_never_over_a_log() {
+    let sandbox = Sandbox::new();
+    let log = sandbox.write("logs/events.json", format!("<b> {FAULT}"));
+    let refusal = sandbox.run("explain logs --output logs/events.json").exits(2).stderr;
+    assert!(refusal.contains("also reads"), "{refusal}");
+    assert!(std::fs::read_to_string(log).unwrap().contains(FAULT));
+    for form in ["json", "html", "csv", "prom"] {
+        sandbox.run(&format!("explain logs --output report.{form}")).exits(1);
+        let report =
+            std::fs::read_to_string(sandbox.path().join(format!("report.{form}"))).unwrap();
+        assert!(report.contains("open-files-limit") && report.contains("b02"), "{report}");
+        assert!(form != "html" || !report.contains("<b> b02"));
+    }
+}
+
+#[test]
 fn nothing_recognised_is_said_and_is_no_pass() {
     let sandbox = Sandbox::new();
     let table = |log: &str| {

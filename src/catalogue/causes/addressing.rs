@@ -12,6 +12,7 @@ macro_rules! addressing { ($($earlier:tt)*) => { settings! { $($earlier)*
             the host has. NCCL and HCCL take a list with commas.";
         Own "no socket interface found",
         Own "NET/Socket : no interface found",
+        Own "NET/IB : No IP interface found",
         Own "Unable to find address for:",
         Own "by HCCL_SOCKET_IFNAME, but not found",
         Likely "is neither AF_INET",
@@ -24,6 +25,7 @@ macro_rules! addressing { ($($earlier:tt)*) => { settings! { $($earlier)*
             pods and two list entries for one machine defeat that.",
         confirm: "Compare `hostname`, /proc/sys/kernel/random/boot_id and NCCL_HOSTID.",
         fix: "List each machine once, and give each its own host name or NCCL_HOSTID.";
+        Likely "Error while attaching to shared memory segment*No such file",
     }
     HostnameResolvesToLoopback {
         complaint: FailsAtInit, action: Configure, next: PREFLIGHT,
@@ -37,6 +39,7 @@ macro_rules! addressing { ($($earlier:tt)*) => { settings! { $($earlier)*
             each worker. With Ray, set it before `ray start`.";
         Witness "connectFullMesh failed*[127.",
         Witness "gloo*remote=[127.",
+        Witness "gloo*connect [127.",
         Likely "connectFullMesh failed",
         Hint "Using the loopback address as fallback",
     }
@@ -81,5 +84,6 @@ macro_rules! addressing { ($($earlier:tt)*) => { settings! { $($earlier)*
         Witness "received unexpected process identifier",
         Witness "failed to TCP connect to a peer MPI process",
         Likely "btl_tcp*connect() to*failed",
+        Likely "daemon was unable to complete a TCP connection",
     }
 }}}

@@ -13,6 +13,7 @@ macro_rules! devices { ($($earlier:tt)*) => { resources! { $($earlier)*
         Own "no CUDA-capable device is detected",
         Own "No CUDA GPUs are available",
         Own "Driver/library version mismatch",
+        Suspect "CUDA error: invalid device ordinal",
     }
     GpuHardwareFault {
         complaint: DiedLater, action: Drain, next: PREFLIGHT,
@@ -29,13 +30,21 @@ macro_rules! devices { ($($earlier:tt)*) => { resources! { $($earlier)*
         Own "has fallen off the bus",
         Own "GPU is lost",
         Own "NVRM: Xid (*): 48,",
+        Own "NVRM: Xid (*): 62,",
         Own "NVRM: Xid (*): 64,",
         Own "NVRM: Xid (*): 79,",
-        Suspect "NVRM: Xid (*): 94,",
         Own "NVRM: Xid (*): 95,",
         Own "NVRM: Xid (*): 119,",
         Own "NVRM: Xid (*): 120,",
+        Own "NVRM: Xid (*): 140,",
+        Own "NVRM*NV_ERR_RESET_REQUIRED",
         Own "error code is 507054",
+        Own "HBM MULTI BIT ECC ERROR",
+        Suspect "NVRM: Xid (*): 94,",
+        Suspect "GPU recovery action changed* to *Re",
+        Suspect "function error: UCE ERROR",
+        Hint "NVRM: Xid (*): 63,",
+        Hint "NVRM: Xid (*): 92,",
     }
     NvlinkFault {
         complaint: DiedLater, action: Drain, next: PREFLIGHT,
@@ -50,6 +59,10 @@ macro_rules! devices { ($($earlier:tt)*) => { resources! { $($earlier)*
         Own "NVRM: Xid (*): 74,",
         Own "NVRM: Xid (*): 14*, * Fatal",
         Own "nvidia-nvswitch*SXid*Fatal",
+        Suspect "caused by previous Xid 74",
+        Suspect "caused by previous Xid 145",
+        Suspect "caused by previous Xid 149",
+        Likely "Invalid access of peer GPU memory over nvlink",
         Hint "P2P is disabled between NVLINK connected GPUs",
     }
     FabricManagerBroken {

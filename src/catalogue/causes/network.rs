@@ -30,6 +30,8 @@ macro_rules! network { ($($earlier:tt)*) => { speed! { $($earlier)*
         fix: "Repair that port's optic, cable, switch port or gateway.";
         Own "EJ0002:*port is down",
         Own "The network port is down",
+        // Older CANN gives EI0009 for any link whose far end does not answer.
+        Victim "Create Dest error! createLink para:*localUserrank[{rank}]-localIpAddr[{host}]*remoteUserrank[{remote}]-remote_ip_addr[{peer}]",
         Own "EI0009:",
         Own "(EI0009)",
         Own "(EJ0002)",
@@ -52,6 +54,9 @@ macro_rules! network { ($($earlier:tt)*) => { speed! { $($earlier)*
         Victim "Connect: Connect to {peer} returned {why}",
         Victim ": connect to {peer} returned {why}, exceeded error retry count",
         Victim "NCCL WARN*Connect: connect returned {why}",
+        Victim "Connect: connect to {peer} failed : {why}",
+        Victim "PollConnect to {peer} failed with error {why}",
+        Victim "Connect: exceeded timeouts",
         Hint ": connect to {peer} returned {why}, retrying",
     }
     LinkFlap {
@@ -70,6 +75,7 @@ macro_rules! network { ($($earlier:tt)*) => { speed! { $($earlier)*
         Victim "Got completion with error {status},",
         Victim "Local information: server {host}, *Peer information: server {peer},",
         Victim "cqe error status[{status}]*server[{host}]*remoteIP*server[{peer}]",
+        Victim "NET/OFI Request*completed with error",
         Victim "error cqe status",
         Victim "EI0013:",
         Victim "(EI0013)",

@@ -13,6 +13,7 @@ macro_rules! remarks { ($($earlier:tt)*) => { define! { $($earlier)*
         Victim "The client socket has timed out after",
         Victim "The client socket has failed to connect to any network address",
         Victim "RendezvousTimeoutError",
+        Victim "RendezvousConnectionError",
         Victim "Timed out initializing process group in store based barrier",
         Victim "Failed to connect agent[{absent}]",
         Victim "topo exchange server get socket timeout",

@@ -4,7 +4,7 @@ macro_rules! resources { ($($earlier:tt)*) => { addressing! { $($earlier)*
     ShmTooSmall {
         complaint: FailsAtInit, action: Configure, next: PREFLIGHT,
         title: "/dev/shm is too small or full",
-        symptom: "A few GPUs work, but more fail in init with `unhandled system error`.",
+        symptom: "A few GPUs work, but more fail in init with `unhandled system error` or a bus error.",
         cause: "A container gets 64 MB of /dev/shm by default, and crashed jobs leave segments \
             behind in it.",
         confirm: "Run `df -h /dev/shm` inside the job's container.",
@@ -14,6 +14,14 @@ macro_rules! resources { ($($earlier:tt)*) => { addressing! { $($earlier)*
         Own "failed to extend /dev/shm/nccl-",
         Own "Error while creating shared memory segment",
         Own "insufficient shared memory (shm)",
+        Suspect "exits with return code = -7",
+        Suspect "failed (exitcode: -7) *(pid: {pid})",
+        Suspect "exitcode  : -7 (pid: {pid})",
+        Suspect "srun: error: {host}: task*: Bus error",
+        Suspect "process rank {rank} with PID * on node {host} exited on signal 7 ",
+        Suspect "Caught signal 7 ",
+        Suspect "Fatal Python error: Bus error",
+        Suspect "was killed by SIGBUS",
     }
     MemlockLimit {
         complaint: FailsAtInit, action: Configure, next: PREFLIGHT,
@@ -28,6 +36,7 @@ macro_rules! resources { ($($earlier:tt)*) => { addressing! { $($earlier)*
         Own "Call to ibv_create_* failed*Cannot allocate memory",
         Suspect "Call to ibv_reg_mr* failed",
         Suspect "Call to ibv_create_* failed",
+        Suspect "NET/OFI Unable to register memory*Cannot allocate memory",
     }
     OpenFilesLimit {
         complaint: FailsAtInit, action: Configure, next: PREFLIGHT,
@@ -52,15 +61,17 @@ macro_rules! resources { ($($earlier:tt)*) => { addressing! { $($earlier)*
         Own "out of memory: Killed process",
         Own "srun: error: {host}: task*: Out Of Memory",
         Own " OOMKilled",
+        Own "Memory on the node (IP: {host}",
         Witness "killed due to the node running low on memory",
         Suspect "exits with return code = -9",
         Suspect "failed (exitcode: -9) *(pid: {pid})",
         Suspect "exitcode  : -9 (pid: {pid})",
         Suspect "srun: error: {host}: task*: Killed",
         Suspect "process rank {rank} with PID * on node {host} exited on signal 9",
-        Suspect "killed by SIGKILL",
+        Suspect "was killed by SIGKILL",
         Suspect "terminated with signal SIGKILL",
         Suspect "is killed by signal: Killed",
+        Suspect "Killed\n",
     }
     DeviceOutOfMemory {
         complaint: DiedLater, action: Configure, next: PREFLIGHT,
@@ -72,16 +83,16 @@ macro_rules! resources { ($($earlier:tt)*) => { addressing! { $($earlier)*
         fix: "Lower the batch size, the framework's share of memory, or HCCL_BUFFSIZE. The \
             hardware is not at fault: do not drain.";
         Own "Cuda failure*out of memory",
-        Own "Failed to CUDA calloc",
         Own "CUDA error: out of memory",
         Own "Error: CUDA out of memory",
         Own "Error: NPU out of memory",
-        Hint "CUDA out of memory",
         Own "EL0004:",
         Own "(EL0004)",
         Own "EI0011:",
         Own "(EI0011)",
         Own "error code is 207001",
+        Suspect "Failed to CUDA calloc",
+        Hint "CUDA out of memory",
     }
     HcclBuffsizeTooSmall {
         complaint: FailsAtInit, action: Configure, next: PREFLIGHT,

@@ -23,6 +23,8 @@ macro_rules! software { ($($earlier:tt)*) => { devices! { $($earlier)*
             does not pass standard input on.",
         confirm: "Run the same command by hand, with `true` as its program.",
         fix: "Restart slurmd or the container. An exec command needs -i, and must not have -t.";
+        Witness "Task launch for * failed on node {peer}: ",
+        Likely "unable to reliably start one or more daemons",
     }
     AgentCannotRun {
         complaint: WillNotStart, action: Configure, next: INIT_CHECK,
@@ -70,6 +72,17 @@ macro_rules! software { ($($earlier:tt)*) => { devices! { $($earlier)*
         fix: "Upgrade the driver, or install builds for the CUDA version that it supports.";
         Own "CUDA driver version is insufficient",
         Own "NVIDIA driver on your system is too old",
+    }
+    WrongGpuArchitecture {
+        complaint: FailsAtInit, action: Configure, next: INIT_CHECK,
+        title: "The build has no code for this GPU",
+        symptom: "A job that runs on older GPUs fails at its first kernel or collective on new ones.",
+        cause: "NCCL or the framework was compiled for other compute capabilities only.",
+        confirm: "Compare `nvidia-smi --query-gpu=compute_cap --format=csv` with \
+            `cuobjdump --list-elf` of the library.",
+        fix: "Install or make a build for that GPU. The hardware is not at fault.";
+        Suspect "Cuda failure*named symbol not found",
+        Suspect "no kernel image is available for execution",
     }
     LibraryVersionMismatch {
         complaint: FailsAtInit, action: Configure, next: PREFLIGHT,

@@ -25,8 +25,10 @@ const OTHER_FORMS: [(&[u8], &str); 6] = [
     (b"\xff\xfe", "UTF-16; pipe it through iconv -f utf-16"),
     (b"\xfe\xff", "UTF-16; pipe it through iconv -f utf-16"),
 ];
-/// A job's folder also has these, and its code quotes the very messages that are looked for.
-const NO_LOGS: [&str; 22] = [
+/// A job's folder also has these, and its code and reports quote the very messages that are looked for.
+const NO_LOGS: &[&str] = &[
+    "html",
+    "prom",
     "py",
     "pyc",
     "ipynb",
@@ -51,35 +53,51 @@ const NO_LOGS: [&str; 22] = [
     "arrow",
 ];
 
-#[derive(Default)]
 pub struct Extent {
     pub files: usize,
     /// What could not be read, and why.
     pub gaps: Vec<String>,
 }
 
-pub fn read(paths: &[PathBuf], scanner: &mut Scanner) -> Result<Extent, InputError> {
+/// The logs that the arguments stand for.
+pub struct Logs {
+    /// Each with whether it was named, as opposed to found in a folder.
+    paths: Vec<(PathBuf, bool)>,
+    gaps: Vec<String>,
+}
+
+impl Logs {
+    pub fn found_in_folders(&self) -> Vec<&Path> {
+        self.paths.iter().filter(|(_, is_named)| !is_named).map(|(path, _)| &**path).collect()
+    }
+}
+
+/// Every name is checked before the first, perhaps long, read.
+pub fn find(paths: &[PathBuf]) -> Result<Logs, InputError> {
     if paths.is_empty() && io::stdin().is_terminal() {
         return Err(InputError::new("explain", "name a log or a code, or pipe a log in"));
     }
-    let mut extent = Extent::default();
+    let mut gaps = Vec::new();
     let stdin = [PathBuf::from(STDIN)];
     let mut logs = Vec::new();
-    // Every name is checked before the first, perhaps long, read.
     for path in if paths.is_empty() { &stdin } else { paths } {
         let refuse = |cause: &dyn ToString| InputError::new(path.display(), cause.to_string());
         if path.as_os_str() == STDIN || !fs::metadata(path).map_err(|it| refuse(&it))?.is_dir() {
             logs.push((path.clone(), true));
             continue;
         }
-        let found = logs_in(path, &mut extent.gaps);
+        let found = logs_in(path, &mut gaps);
         if found.is_empty() {
-            return Err(refuse(extent.gaps.last().unwrap_or(&"no log in this folder".to_owned())));
+            return Err(refuse(gaps.last().unwrap_or(&"no log in this folder".to_owned())));
         }
         logs.extend(found.into_iter().map(|path| (path, false)));
     }
-    let mut seen = HashSet::new();
-    for (path, is_named) in logs {
+    Ok(Logs { paths: logs, gaps })
+}
+
+pub fn read(Logs { paths, gaps }: Logs, scanner: &mut Scanner) -> Result<Extent, InputError> {
+    let (mut extent, mut seen) = (Extent { files: 0, gaps }, HashSet::new());
+    for (path, is_named) in paths {
         let (name, opened): (_, io::Result<Box<dyn Read>>) = match path.as_os_str() == STDIN {
             true => ("stdin".into(), Ok(Box::new(io::stdin()))),
             false if fs::metadata(&path).is_ok_and(|it| !seen.insert((it.dev(), it.ino()))) => {

@@ -54,17 +54,19 @@ impl Arguments {
         if self.runbook {
             return print(Ok(catalogue::runbook::markdown())).map(|()| Status::Clean);
         }
-        let (output, began) = (self.output.prepare()?, SystemTime::now());
+        let began = SystemTime::now();
         let (findings, table) = match self.topics()?.as_slice() {
             _ if self.list => entries::list(),
             [] => {
-                let (mut report, table) = self.explain_logs(began)?;
+                let logs = files::find(&self.subjects)?;
+                let output = self.output.prepare_for(false, &logs.found_in_folders())?;
+                let (mut report, table) = explain_logs(logs, began)?;
                 return output.deliver(&mut report, Some(table));
             }
             topics => entries::describe(topics),
         };
-        output
-            .deliver(&mut Report::of_findings(COMMAND, began, Verdict::Pass, findings), Some(table))
+        let mut report = Report::of_findings(COMMAND, began, Verdict::Pass, findings);
+        self.output.prepare()?.deliver(&mut report, Some(table))
     }
 
     /// None if the subjects are logs. A file wins over a code of the same name.
@@ -88,28 +90,28 @@ impl Arguments {
         };
         words.iter().map(|word| catalogue::look_up(word).ok_or_else(|| unknown(word))).collect()
     }
+}
 
-    fn explain_logs(&self, began: SystemTime) -> Result<(Report, String), Error> {
-        let mut scanner = Scanner::new();
-        let read = files::read(&self.subjects, &mut scanner)?;
-        let Explanation { mut verdict, mut findings, lines } = scanner.finish();
-        if !read.gaps.is_empty() {
-            findings.push(unread(read.gaps));
-            findings.sort_by_key(|finding| finding.severity);
-            verdict = if verdict == Verdict::Pass { Verdict::Incomplete } else { verdict };
-        }
-        let drained = findings.iter().filter(|finding| {
-            finding.severity == Severity::Error && finding.action == Action::Drain
-        });
-        let report = Report {
-            scope: Some(SCOPE.to_owned()),
-            drain_hosts: drained.flat_map(|it| it.blame.hosts.clone()).unique().collect(),
-            ..Report::of_findings(COMMAND, began, verdict, findings)
-        };
-        let table =
-            render(&report, &format!("{} of {}", count(lines, "line"), count(read.files, "file")));
-        Ok((report, table))
+fn explain_logs(logs: files::Logs, began: SystemTime) -> Result<(Report, String), Error> {
+    let mut scanner = Scanner::new();
+    let read = files::read(logs, &mut scanner)?;
+    let Explanation { mut verdict, mut findings, lines } = scanner.finish();
+    if !read.gaps.is_empty() {
+        findings.push(unread(read.gaps));
+        findings.sort_by_key(|finding| finding.severity);
+        verdict = if verdict == Verdict::Pass { Verdict::Incomplete } else { verdict };
     }
+    let drained = findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Error && finding.action == Action::Drain);
+    let report = Report {
+        scope: Some(SCOPE.to_owned()),
+        drain_hosts: drained.flat_map(|it| it.blame.hosts.clone()).unique().collect(),
+        ..Report::of_findings(COMMAND, began, verdict, findings)
+    };
+    let table =
+        render(&report, &format!("{} of {}", count(lines, "line"), count(read.files, "file")));
+    Ok((report, table))
 }
 
 fn unread(mut gaps: Vec<String>) -> Finding {

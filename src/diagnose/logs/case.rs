@@ -5,10 +5,10 @@ use std::ops::Deref;
 
 use itertools::Itertools;
 
+use super::background::Background;
 use super::clues::{Clue, Fact};
 use super::events::{Event, Events};
 use super::names::{Names, Who};
-use super::scanner::Background;
 use crate::catalogue::{Code, Role};
 use crate::cluster::hostlist::compress;
 use crate::text::{excerpt, number_ranges};
@@ -28,6 +28,7 @@ impl Deref for Line {
     }
 }
 
+/// One run of a job.
 pub struct Case {
     /// In the order that they were read.
     pub lines: Vec<Line>,
@@ -40,12 +41,14 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn new(events: Events, background: Background) -> Self {
-        let names = Names::new(&events);
+    /// `sources` has the names of the files.
+    pub fn new(events: Vec<Event>, background: Background, sources: &Events) -> Self {
+        let names = Names::new(&events, sources);
         let line = |event| Line { who: names.who(&event), peer: names.peer(&event), event };
-        let lines = events.all.into_iter().map(line).collect_vec();
+        let lines = events.into_iter().map(line).collect_vec();
         let hosts = lines.iter().filter_map(|line| line.who.host.clone()).collect();
-        Self { lines, files: events.files, names, hosts, background, is_partial: events.is_partial }
+        let (files, is_partial) = (sources.files.clone(), sources.is_partial);
+        Self { lines, files, names, hosts, background, is_partial }
     }
 
     fn select(&self, wanted: impl Fn(Clue) -> bool) -> Vec<&Line> {
@@ -74,6 +77,19 @@ impl Case {
             Clue::Sign(_, role) => role != Role::Hint,
             Clue::Fact(fact) => fact == Fact::LibraryError,
         })
+    }
+
+    /// The lines of a sign, less those that only follow from the scheduler's ending the job. Ranks
+    /// are stopped in no order, so whom they lose then means nothing.
+    pub fn signs_before_cancel(&self, code: Code, role: Role) -> Vec<&Line> {
+        let mut lines = self.signs(code, role);
+        let cancels = self.facts(Fact::Cancelled).into_iter().unique_by(|it| it.origin);
+        let cancels: BTreeMap<_, _> = cancels.map(|it| (it.origin, it.position)).collect();
+        let is_scheduled = !self.signs(Code::JobCancelled, Role::Hint).is_empty();
+        lines.retain(|line| {
+            cancels.get(&line.origin).map_or(!is_scheduled, |&it| line.position < it)
+        });
+        lines
     }
 
     /// Whether transfers had worked before the failure.

@@ -11,6 +11,8 @@ use crate::cluster::hostlist::compress;
 use crate::report::{Action, Blame, BlameKind, Finding, Place, Severity};
 use crate::units::Rank;
 
+/// Starts the evidence of a finding whose cause is only the likeliest.
+pub const CANNOT_DECIDE: &str = "The log cannot decide.";
 const MOST_QUOTES: usize = 5;
 const LONGEST_HOST_LIST: usize = 120;
 
@@ -88,7 +90,7 @@ impl<'a> Cause<'a> {
         }
         if !self.candidates.is_empty() {
             let names = self.candidates.iter().map(|code| code.name()).join(", ");
-            evidence.push(format!("The log cannot decide. Other candidates: {names}"));
+            evidence.push(format!("{CANNOT_DECIDE} Other candidates: {names}"));
         }
         Finding {
             code: self.code,

@@ -43,6 +43,16 @@ pub enum Fact {
     Busy,
     /// The name of the next file, in several that were joined.
     Header,
+    /// A launch begins. After an `Ended` or a `Restarting`, it may be that of another run.
+    Started,
+    Ended,
+    Restarting,
+    /// The head of nccl-tests' table.
+    Measuring,
+    /// The operation that an HCCL rank timed out in.
+    Operation,
+    /// The process with PyTorch's store has gone, which it also does at a job's proper end.
+    StoreLost,
     Finished,
     Cancelled,
     /// A call to the library failed, for a reason that the line does not give.
@@ -56,11 +66,14 @@ impl Fact {
     /// Every rank of a host repeats it, so one for each host is enough.
     pub fn is_about_host(self) -> bool {
         use Fact::*;
-        matches!(self, Network | RdmaPorts | NoRdma | RdmaRoute | QueuePair | Setting)
+        matches!(
+            self,
+            Network | RdmaPorts | NoRdma | RdmaRoute | QueuePair | Setting | Started | Ended
+        )
     }
 }
 
-const HARMLESS: [&str; 10] = [
+const HARMLESS: &[&str] = &[
     "is not yet listening",
     "NET/Plugin",
     "TUNER/Plugin",
@@ -71,9 +84,46 @@ const HARMLESS: [&str; 10] = [
     "Abort COMPLETE",
     "Connection closed by localRank",
     "NCCL INFO RAS",
+    "async event*: port active",
+    "async event*: client reregistration",
+    "NET/OFI Only EFA provider is supported",
 ];
 
 const FACTS: &[(Fact, &[&str])] = &[
+    // First, so that the line's other clues belong to the new run.
+    (
+        Fact::Started,
+        &[
+            "Bootstrap : Using",
+            "Bootstrap: Using",
+            "Entry-HcclCommInitRootInfoInner",
+            "Setting OMP_NUM_THREADS environment variable",
+            "# nThread ",
+        ],
+    ),
+    (
+        Fact::Ended,
+        &[
+            "failed (exitcode",
+            "Root Cause (first observed failure)",
+            "exits with return code",
+            "srun: error: ",
+            "CANCELLED AT",
+            "exited on signal",
+            "Primary job  terminated",
+            "Avg bus bandwidth",
+            "train_runtime",
+        ],
+    ),
+    (
+        Fact::Restarting,
+        &[
+            "will restart worker group",
+            "DUE TO JOB REQUEUE",
+            "DUE TO PREEMPTION",
+            "DUE TO NODE FAILURE",
+        ],
+    ),
     (Fact::Version, &["NCCL version {value}", "is using nccl=={value}"]),
     (Fact::Bootstrap, &["Bootstrap : Using {value}", "Bootstrap: Using {value}"]),
     (Fact::Setting, &["{name} set by environment to {value}"]),
@@ -106,7 +156,16 @@ const FACTS: &[(Fact, &[&str])] = &[
     (Fact::SuperPod, &["nicType[VNIC_TYPE]*phySuperPodId[{value}]"]),
     (Fact::SummaryHost, &["host      : {host}"]),
     (Fact::SummaryRank, &["rank      : {rank}"]),
-    (Fact::Backlog, &["ast enqueued NCCL work: {begun}, last completed NCCL work: {done}."]),
+    (
+        Fact::Backlog,
+        &[
+            "ast enqueued NCCL work: {begun}, last completed NCCL work: {done}.",
+            "last enqueued work: {begun}, last completed work: {done}",
+        ],
+    ),
+    (Fact::Operation, &["[Timeout]*Task run failed, base information*tag[{op}_{group}]"]),
+    (Fact::Measuring, &["out-of-place    "]),
+    (Fact::StoreLost, &["recvValue failed on", "sendBytes failed on", "\"should dump\" flag"]),
     (Fact::Busy, &["examples/s]", "checkpoint shards", "Saving model checkpoint"]),
     (Fact::Header, &[".log <==", ".out <==", ".err <==", ".txt <=="]),
     (Fact::Finished, &["Avg bus bandwidth", "Destroy COMPLETE", "train_runtime"]),
@@ -120,9 +179,28 @@ const FACTS: &[(Fact, &[&str])] = &[
             "unhandled system error",
             "unhandled cuda error",
             "HCCL function error",
+            "HCCL error in",
+            "function error: Hccl",
+            "EI0007:",
+            "(EI0007)",
+            "EI0010:",
+            "(EI0010)",
+            "EI0012:",
+            "(EI0012)",
+            "EJ0004:",
+            "(EJ0004)",
         ],
     ),
-    (Fact::Exception, &["{kind}Error: {why}"]),
+    (
+        Fact::Exception,
+        &[
+            "{kind}Error: {why}",
+            "{kind}Exception: {why}",
+            "terminated with exception: {kind} error: {why}",
+            "what():  {kind} error: {why}",
+            "{kind}ssertionError",
+        ],
+    ),
     (
         Fact::Complaint,
         &[
@@ -132,7 +210,6 @@ const FACTS: &[(Fact, &[&str])] = &[
             " ERROR:",
             "ERROR: ",
             " error: ",
-            "Exception: ",
             "Traceback (most recent call last)",
             "terminate called",
             "Fatal Python error",
@@ -145,6 +222,26 @@ const FACTS: &[(Fact, &[&str])] = &[
             "exited with status",
             "was killed by",
             "NVRM: Xid",
+            "[error]",
+            "[CRITICAL]",
+            "[FATAL]",
+            "[E* ProcessGroup",
+            "[F* ProcessGroup",
+            "[E* socket.cpp",
+            "CUDA failure",
+            "Caught signal",
+            "death signal",
+            "closing signal",
+            " Killed  ",
+            "Bus error",
+            "BAD TERMINATION",
+            "Primary job  terminated",
+            "exited with non-zero status",
+            "Exited with exit code",
+            "MPI_ABORT was invoked",
+            "MPI_ERRORS_ARE_FATAL",
+            "CANCELLED AT",
+            "segfault at",
         ],
     ),
 ];

@@ -1,8 +1,9 @@
 //! What was seen, each thing once, in bounded memory.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
 use indexmap::IndexSet;
 
 use super::clues::{CLUES, Clue, Fact};
@@ -66,6 +67,8 @@ pub struct Events {
     pub origins: IndexSet<Box<[u8]>>,
     /// Not every rank's error is here, so a rank without one need not have been silent.
     pub is_partial: bool,
+    /// Of its file. The same line in a later run is no repeat.
+    pub stretch: usize,
     places: HashMap<u64, usize>,
     hasher: RandomState,
     key: Vec<u8>,
@@ -88,6 +91,7 @@ impl Events {
     /// Hashing is quicker in one piece than field by field.
     fn key_of(&mut self, Sighting { template, speaker, origin, fields, .. }: &Sighting) -> u64 {
         self.key.clear();
+        self.key.extend((self.stretch as u32).to_le_bytes());
         let Speaker { rank, group_rank, task, pid, host, alias, label, .. } = *speaker;
         for number in [Some(*template as u32), Some(*origin as u32), rank, group_rank, task, pid] {
             self.key.extend(number.unwrap_or(u32::MAX).to_le_bytes());

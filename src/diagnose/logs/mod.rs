@@ -1,21 +1,25 @@
 //! From job logs to causes and culprits.
 //!
 //! The `Scanner` turns bytes into a bounded set of events: `sieve` finds the few lines that matter,
-//! `template` reads them, and `speaker` says who printed them. `names` joins what the lines say
-//! about hosts and ranks, and `rules` weigh the resulting `Case`.
+//! `template` reads them, and `speaker` says who printed them. `runs` divides the events among a
+//! job's restarts. For each, `names` joins what the lines say about hosts and ranks, and `rules`
+//! weigh the resulting `Case`.
 
+mod background;
 mod case;
 mod cause;
 mod clues;
 mod events;
 mod names;
 mod rules;
+mod runs;
 mod scanner;
 mod sieve;
 mod speaker;
 mod template;
 mod verdict;
 
+pub use cause::CANNOT_DECIDE;
 pub use scanner::Scanner;
 pub use verdict::Explanation;
 
@@ -50,10 +54,14 @@ pub fn recognise(ranks: &[LastWords]) -> Vec<Finding> {
         Code::SlowRankTimeout,
         Code::Unreachable,
         Code::RendezvousIncomplete,
+        // It makes a job slow, and ends no rank.
+        Code::RdmaUnusableTcpFallback,
     ];
     let mut findings = scanner.finish().findings;
     findings.retain(|it| it.severity == Severity::Error && !only_a_symptom.contains(&it.code));
     findings.retain(|it| it.code != Code::RankFailed || !it.blame.ranks.is_empty());
+    // These lines are in no file that could be opened.
+    findings.iter_mut().for_each(|it| it.blame.place = None);
     findings
 }
 

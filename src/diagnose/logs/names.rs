@@ -87,20 +87,20 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn new(events: &Events) -> Self {
-        let world = events.all.iter().filter_map(|event| event.number("world")).max();
-        let mut names = Self { world, origins: origins(events), ..Self::default() };
-        events.all.iter().for_each(|event| names.learn_aliases(event));
-        events.all.iter().for_each(|event| names.learn_host(event));
+    pub fn new(events: &[Event], sources: &Events) -> Self {
+        let world = events.iter().filter_map(|event| event.number("world")).max();
+        let mut names = Self { world, origins: origins(events, sources), ..Self::default() };
+        events.iter().for_each(|event| names.learn_aliases(event));
+        events.iter().for_each(|event| names.learn_host(event));
         names.has_file_for_each = !names.host_of_scope.0.values().flatten().all_equal();
-        let peers = events.all.iter().filter_map(|event| names.peer(event)?.host);
-        let mut hosts = events.all.iter().filter_map(|event| names.stated_host(event)).unique();
+        let peers = events.iter().filter_map(|event| names.peer(event)?.host);
+        let mut hosts = events.iter().filter_map(|event| names.stated_host(event)).unique();
         let is_victim = |event: &Event| {
             matches!(event.clue, Clue::Sign(_, Role::Victim)) && event.speaker.host.is_some()
         };
         let lone_host = hosts.next().filter(|_| hosts.next().is_none() && peers.count() == 0);
-        names.lone_host = lone_host.filter(|_| !events.all.iter().any(is_victim));
-        events.all.iter().for_each(|event| names.learn_rank(event));
+        names.lone_host = lone_host.filter(|_| !events.iter().any(is_victim));
+        events.iter().for_each(|event| names.learn_rank(event));
         names
     }
 
@@ -187,8 +187,19 @@ impl Names {
     pub fn peer(&self, event: &Event) -> Option<Who> {
         let rank = event.number("remote");
         let named = event.field("peer").filter(|name| !name.starts_with('-'));
-        let host = named.map(|name| self.canonical(name)).or_else(|| self.host_of_rank.get(rank));
+        let host = named.map(|name| self.peer_host(name)).or_else(|| self.host_of_rank.get(rank));
         Some(Who { host, rank }).filter(Who::is_known)
+    }
+
+    /// A peer's name comes from a reverse look-up of one of its addresses, which can give
+    /// `node02-ib0`, or in Kubernetes `192-0-2-1.service`.
+    fn peer_host(&self, name: &str) -> String {
+        let first = short(name);
+        let stem = first.rsplit_once('-').filter(|(_, end)| end.starts_with(char::is_alphabetic));
+        let forms =
+            [Some(first.to_owned()), Some(first.replace('-', ".")), stem.map(|it| it.0.into())];
+        let known = forms.into_iter().find_map(|form| self.host_of_alias.get(form));
+        known.unwrap_or_else(|| name.to_owned())
     }
 
     /// The name of the folder or file that has the logs of a host which calls itself otherwise.
@@ -207,9 +218,14 @@ pub fn interface_and_address(text: &str) -> Option<(&str, &str)> {
     Some((interface.rsplit(']').next()?, address.split(['<', '%']).next()?))
 }
 
+/// As in `bert-48211-0`. A host's long number follows its letters directly: `nid004821`.
+fn has_job_number(part: &str) -> bool {
+    part.split(['-', '.']).any(|it| it.len() > 4 && it.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
 /// A part of a path names a host or rank only if it tells that file from the others.
-fn origins(events: &Events) -> Vec<Origin> {
-    let paths = events.origins.iter().map(|path| String::from_utf8_lossy(path)).collect_vec();
+fn origins(events: &[Event], sources: &Events) -> Vec<Origin> {
+    let paths = sources.origins.iter().map(|path| String::from_utf8_lossy(path)).collect_vec();
     let parts = |origin: usize| {
         paths[origin].split('/').map(|part| {
             let part = part.strip_suffix(".gz").unwrap_or(part);
@@ -217,16 +233,26 @@ fn origins(events: &Events) -> Vec<Origin> {
             ends.iter().find_map(|end| part.strip_suffix(end)).unwrap_or(part)
         })
     };
-    let is_joined = paths.len() > events.files.len();
-    let used: HashSet<usize> = events.all.iter().map(|event| event.origin).collect();
+    let is_joined = paths.len() > sources.files.len();
+    let used: HashSet<usize> = events.iter().map(|event| event.origin).collect();
     // The name of a file that joins others says nothing about them.
     let compared = (0..paths.len()).filter(|origin| !is_joined || used.contains(origin));
     let (total, counts) =
         (compared.clone().count(), compared.flat_map(|it| parts(it).unique()).counts());
+    // A job's name, such as `llama3-70b`, can look like a host's. But it has no numbered fellows,
+    // and no line calls a host that.
+    let shape = |part: &str| part.replace(|it: char| it.is_ascii_digit(), "");
+    let fellows = counts.keys().filter(|part| !has_job_number(part)).counts_by(|part| shape(part));
+    let named = events.iter().flat_map(|it| [it.speaker.host.as_deref(), it.field("peer")]);
+    let named: HashSet<_> = named.flatten().map(short).collect();
+    let is_host = |part: &&str| {
+        let has_fellows = !has_job_number(part) && fellows.get(&shape(part)) > Some(&1);
+        named.contains(part) || (has_fellows && looks_like_host(part.as_bytes()))
+    };
     let mut scopes: HashMap<Option<String>, usize> = HashMap::new();
     let origin = |origin: usize| {
         let telling = || parts(origin).filter(|part| counts.get(part).is_some_and(|&n| n < total));
-        let host = telling().find(|part| looks_like_host(part.as_bytes())).map(str::to_owned);
+        let host = telling().find(is_host).map(str::to_owned);
         let rank = telling().find_map(|part| {
             number(part.rsplit_once("rank")?.1.trim_start_matches(['-', '_', '.']).as_bytes())
                 .filter(|_| !part.contains("local") && !part.contains("node"))

@@ -1,13 +1,15 @@
 //! Reads logs as they stream past, and keeps only their events.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::mem::take;
 
-use memchr::{memchr, memchr_iter, memchr2, memmem, memrchr2};
+use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 
+use super::background::MOST_RANKS;
 use super::case::Case;
 use super::clues::{CLUES, Clue, Fact};
 use super::events::{Events, Position, Sighting};
+use super::runs::Stretches;
 use super::speaker::{Speaker, is_address, number};
 use super::verdict::{self, Explanation};
 use crate::units::Rank;
@@ -20,31 +22,22 @@ const LONGEST_PENDING: usize = 16 * REACH;
 const LONGEST_HEAD: usize = 400;
 /// Every line is read in this much of each file, for ranks that never print an error.
 const OPENING: usize = 256 << 10;
-/// That is slow, so the files after these get only a short opening.
-const FILES_WITH_FULL_OPENING: usize = 64;
+/// That is slow, so the files and runs after these get only a short opening.
+const FULL_OPENINGS: usize = 64;
 const SHORT_OPENING: usize = 8 << 10;
 const MOST_COMPLAINTS: usize = 12;
-pub const MOST_RANKS: u32 = 1 << 18;
 const ESCAPE: u8 = 0x1b;
-
-/// What the ordinary lines of the logs show.
-#[derive(Default)]
-pub struct Background {
-    pub lines: usize,
-    pub ranks: BTreeSet<u32>,
-    /// The job got as far as training or serving.
-    pub made_progress: bool,
-    pub has_library_lines: bool,
-}
 
 #[derive(Default)]
 pub struct Scanner {
     events: Events,
-    background: Background,
+    stretches: Stretches,
+    lines: usize,
     position: Position,
     origin: usize,
     /// Where the caller knows whose output this is.
     owner: Option<(String, Rank)>,
+    openings: usize,
     opening_left: usize,
     pending: Vec<u8>,
     complaints: usize,
@@ -65,7 +58,14 @@ impl Scanner {
         self.position = Position { file: self.events.files.len(), line: 1 };
         self.events.files.push(name.to_owned());
         self.origin = self.events.origin(name.as_bytes());
-        let is_early = self.position.file < FILES_WITH_FULL_OPENING;
+        self.stretches.open_file(&mut self.events);
+        self.begin_opening();
+    }
+
+    fn begin_opening(&mut self) {
+        self.openings += 1;
+        self.complaints = 0;
+        let is_early = self.openings <= FULL_OPENINGS;
         self.opening_left = if is_early { OPENING } else { SHORT_OPENING };
     }
 
@@ -96,7 +96,10 @@ impl Scanner {
 
     pub fn finish(mut self) -> Explanation {
         self.close();
-        verdict::explain(&Case::new(self.events, self.background))
+        let runs = self.stretches.into_runs(&mut self.events);
+        let cases =
+            runs.into_iter().map(|(run, background)| Case::new(run, background, &self.events));
+        verdict::explain(cases, self.lines)
     }
 
     fn close(&mut self) {
@@ -110,7 +113,8 @@ impl Scanner {
     fn pass(&mut self, text: &[u8]) {
         let lines = memchr_iter(b'\n', text).count();
         self.position.line += lines;
-        self.background.lines += lines;
+        self.lines += lines;
+        self.stretches.background().note_text(text);
     }
 
     fn scan(&mut self, mut text: &[u8]) {
@@ -130,7 +134,9 @@ impl Scanner {
                 // The pieces of a long line overlap, so that no message is cut in all of them.
                 None => hit + REACH / 2,
             };
-            self.pass(&text[next - 1..next]);
+            let ends_line = usize::from(text[next - 1] == b'\n');
+            self.position.line += ends_line;
+            self.lines += ends_line;
             self.opening_left = self.opening_left.saturating_sub(next);
             text = &text[next..];
         }
@@ -140,32 +146,22 @@ impl Scanner {
         let mut plain = take(&mut self.plain);
         let line = without_colours(line, &mut plain);
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        if is_opening {
-            self.note_background(line);
-        }
+        // All that a shell says of a kill. Its template has the line's end, since the word is common.
+        let line = if line.trim_ascii() == b"Killed" { b"Killed\n" } else { line };
         // `tail` and `head` put this between files.
         if let Some(name) =
             line.trim_ascii_end().strip_prefix(b"==> ").and_then(|it| it.strip_suffix(b" <=="))
         {
             self.origin = self.events.origin(name);
+            self.stretches.open_file(&mut self.events);
         }
         let mut hits = take(&mut self.hits);
         CLUES.sieve.all(line, &mut hits);
         self.read(line, &hits);
+        if is_opening {
+            self.stretches.background().note_line(&line[..line.len().min(LONGEST_HEAD)]);
+        }
         (self.hits, self.plain) = (hits, plain);
-    }
-
-    fn note_background(&mut self, line: &[u8]) {
-        let head = &line[..line.len().min(LONGEST_HEAD)];
-        let speaker = Speaker::of(head);
-        let background = &mut self.background;
-        background.ranks.extend(speaker.rank.or(speaker.group_rank).filter(|&it| it < MOST_RANKS));
-        let has =
-            |words: &[&str]| words.iter().any(|it| memmem::find(head, it.as_bytes()).is_some());
-        background.made_progress =
-            background.made_progress || (has(&["loss", "tokens/s"]) && !has(&["packet"]));
-        background.has_library_lines =
-            background.has_library_lines || has(&["NCCL INFO", "HCCL(", "ProcessGroup", "[c10d]"]);
     }
 
     /// `hits` are the templates whose anchors are in `line`, in order, and where.
@@ -189,11 +185,24 @@ impl Scanner {
             }
             last = Some(*clue);
             if *clue == Clue::Fact(Fact::Harmless) {
-                self.background.has_library_lines = true;
-                return;
+                self.stretches.background().has_library_lines = true;
+                // PyTorch's exceptions list every attempt, the harmless ones too.
+                if memchr::memmem::find(&line[..start], b"Error: ").is_none() {
+                    return;
+                }
+                continue;
+            }
+            if let Clue::Fact(fact) = *clue
+                && self.stretches.note(fact, &mut self.events)
+            {
+                self.begin_opening();
             }
             is_explained |= is_complaint
-                || matches!(clue, Clue::Sign(..) | Clue::Fact(Fact::LibraryError | Fact::NoRdma));
+                || matches!(
+                    clue,
+                    Clue::Sign(..)
+                        | Clue::Fact(Fact::LibraryError | Fact::NoRdma | Fact::StoreLost)
+                );
             if !self.events.admits(template) {
                 continue;
             }

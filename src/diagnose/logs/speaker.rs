@@ -58,17 +58,34 @@ pub fn is_address(text: &[u8]) -> bool {
 
 /// Whether a word that could be anything is a cluster host's name. Those are numbered.
 pub fn looks_like_host(word: &[u8]) -> bool {
+    is_address(word)
+        || (word.first().is_some_and(u8::is_ascii_alphabetic)
+            && !word.contains(&b'_')
+            && may_be_host(word))
+}
+
+/// Before a colon at the start of a line, rarer names such as `gpu_07` and `8h200-3` count too.
+fn may_be_host(word: &[u8]) -> bool {
     let stem = &word[..word.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()];
     let is_no_host = |other: &&str| {
         stem.strip_prefix(other.as_bytes())
             .is_some_and(|rest| matches!(rest, b"" | b"s" | b"out" | b"err" | b"put" | b"ing"))
     };
-    let is_name = !stem.is_empty()
+    let is_name = word.iter().any(u8::is_ascii_alphabetic)
         && (word[0].is_ascii_lowercase() || word.contains(&b'-'))
-        && word.iter().all(|byte| is_of_name(byte) && *byte != b'_')
+        && word.iter().all(is_of_name)
+        && !word.split(|&byte| byte == b'.').any(|part| matches!(part, b"so" | b"py"))
         && word.iter().any(u8::is_ascii_digit)
         && !NO_HOSTS.iter().any(is_no_host);
     is_name || is_address(word)
+}
+
+/// What follows the time that `ts`, a container runtime or a log collector has put first.
+fn after_time(text: &[u8]) -> Option<&[u8]> {
+    let text = text.strip_prefix(b"[").unwrap_or(text);
+    let [b'2', _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', time @ ..] = text else { return None };
+    let rest = &time[memchr::memchr(b' ', time)?..];
+    Some(rest.strip_prefix(b" stdout F").or(rest.strip_prefix(b" stderr F")).unwrap_or(rest))
 }
 
 impl<'a> Speaker<&'a [u8]> {
@@ -79,14 +96,20 @@ impl<'a> Speaker<&'a [u8]> {
         while let Some(after) = speaker.launcher_prefix(rest) {
             rest = after.trim_ascii_start();
         }
-        let mut previous: &[u8] = b"";
+        let (mut previous, mut is_in_subgroup): (&[u8], _) = (b"", false);
         for word in rest.split(|&byte| byte == b' ').filter(|word| !word.is_empty()) {
             if word == b"NCCL" && speaker.pid.is_some() {
                 break;
             }
             speaker.word(previous, word);
+            is_in_subgroup |= match (previous, word) {
+                (b"[PG" | b"ID", [b'1'..=b'9', ..]) => true,
+                (_, word) => matches!(word, [b'D' | b'P', b'P', b'1'..=b'9', ..]),
+            };
             previous = word;
         }
+        // Taken for a rank of the job, it would lead to another host.
+        speaker.group_rank.take_if(|_| is_in_subgroup && speaker.rank.is_none());
         speaker
     }
 
@@ -96,9 +119,8 @@ impl<'a> Speaker<&'a [u8]> {
             self.name_host(name_at_start(pod));
             return Some(&pod[memchr::memchr(b']', pod)? + 1..]);
         }
-        // The time that `kubectl logs --timestamps` and `docker logs -t` put first.
-        if let [b'2', _, _, _, b'-', _, _, b'-', _, _, b'T', rest @ ..] = text {
-            return Some(&rest[memchr::memchr(b' ', rest)?..]);
+        if let Some(rest) = after_time(text) {
+            return Some(rest);
         }
         let end = text.iter().position(|byte| matches!(byte, b':' | b' '))?;
         let (word, rest) = (&text[..end], text[end..].strip_prefix(b":")?);
@@ -109,7 +131,7 @@ impl<'a> Speaker<&'a [u8]> {
                 return Some(rest);
             }
             let pid = &rest[..rest.iter().position(|byte| !byte.is_ascii_digit())?];
-            let rest = rest[pid.len()..].strip_prefix(b"]").filter(|_| looks_like_host(inner))?;
+            let rest = rest[pid.len()..].strip_prefix(b"]").filter(|_| may_be_host(inner))?;
             self.name_host(inner);
             Some(rest)
         } else if is_number(word) && stands_alone && self.task.is_none() {
@@ -122,7 +144,7 @@ impl<'a> Speaker<&'a [u8]> {
         } else if stands_alone && self.host.is_none() {
             let host = word.strip_prefix(b"slurmstepd-");
             self.label = Some(word).filter(|word| word.len() < 64);
-            self.name_host(host.or(Some(word).filter(|word| looks_like_host(word)))?);
+            self.name_host(host.or(Some(word).filter(|word| may_be_host(word)))?);
             Some(rest)
         } else {
             None
@@ -135,7 +157,9 @@ impl<'a> Speaker<&'a [u8]> {
                 self.group_rank = number(word);
             }
             (b"[PID:", _) => self.pid = number(word),
-            (_, b"kernel:") if previous.iter().all(is_of_name) => self.name_host(previous),
+            (_, b"kernel:") if previous.iter().all(is_of_name) && !is_number(previous) => {
+                self.name_host(previous)
+            }
             // NCCL's `host:pid:tid [device]`.
             ([.., b'0'..=b'9'], [b'[', b'0'..=b'9' | b'-', ..]) => {
                 let mut parts = previous.rsplit(|&byte| byte == b':').skip(1);

@@ -76,5 +76,9 @@ fn tidy<'a>(name: &str, text: &'a [u8]) -> &'a [u8] {
         return text;
     }
     let is_of_host = |byte: &&u8| byte.is_ascii_alphanumeric() || b".-_:".contains(byte);
-    &text[..text.iter().take(255).take_while(is_of_host).count()]
+    match text.split_at(text.iter().take(255).take_while(is_of_host).count()) {
+        // Slurm's `node[01-04]` is no host called `node`.
+        (_, [b'[', ..]) => &[],
+        (host, _) => host,
+    }
 }

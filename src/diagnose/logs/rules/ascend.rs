@@ -128,6 +128,20 @@ pub fn link_timeouts(case: &Case) -> Option<Cause<'_>> {
     })
 }
 
+/// The ranks of one group that timed out in different collectives.
+pub fn different_operations(case: &Case) -> Option<Cause<'_>> {
+    let mut lines = case.facts(Fact::Operation);
+    lines.retain(|it| it.field("op").is_some_and(|op| !op.contains("Send") && !op.contains("Rec")));
+    // What was queued behind a rank's first timeout fails too.
+    let firsts = lines.into_iter().unique_by(|line| &line.who);
+    let groups = firsts.sorted_by_key(|line| line.field("group")).collect_vec();
+    groups.chunk_by(|a, b| a.field("group") == b.field("group")).find_map(|group| {
+        let claims =
+            group.iter().filter_map(|&it| Some((it.who.clone(), it.field("op")?.into(), it)));
+        Some(Cause::of_split(case, Code::CollectiveMismatch, &Split::of(claims)?))
+    })
+}
+
 /// A link that was tried at an address which its far end does not have, and the lines that show it.
 fn stale_address<'a>(case: &'a Case, links: &[&'a Line]) -> Option<Vec<&'a Line>> {
     let stored = case.facts(Fact::StoredAddress);

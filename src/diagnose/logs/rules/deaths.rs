@@ -44,22 +44,19 @@ const OF_THE_HOST: [&str; 5] = ["cuda", "cublas", "npu function", "oserror", "er
 pub fn killed(case: &Case) -> Option<Cause<'_>> {
     let victims = case.victims();
     let waited: HashSet<_> = victims.iter().filter_map(|line| line.who.rank).collect();
-    let cancelled = case.facts(Fact::Cancelled).first().map(|line| line.position);
     // Launchers kill what is left once their own host's ranks have timed out.
     let timed_out: HashSet<_> = case
         .signs(Code::SlowRankTimeout, Role::Victim)
         .into_iter()
         .map(|line| line.who.host.as_ref())
         .collect();
-    let is_first_hand = |line: &&Line| {
-        cancelled.is_none_or(|cancelled| line.position < cancelled)
-            && match line.who.rank {
-                Some(rank) => !waited.contains(&rank),
-                None => !timed_out.contains(&line.who.host.as_ref()),
-            }
+    let is_first_hand = |line: &&Line| match line.who.rank {
+        Some(rank) => !waited.contains(&rank),
+        None => !timed_out.contains(&line.who.host.as_ref()),
     };
     [Code::HostOomKill, Code::RankDied].into_iter().find_map(|code| {
-        let lines = case.signs(code, Role::Suspect).into_iter().filter(is_first_hand).collect_vec();
+        let mut lines = case.signs_before_cancel(code, Role::Suspect);
+        lines.retain(is_first_hand);
         let mut culprits = printers(&lines);
         if culprits.is_empty() {
             culprits = gone(&victims).into_iter().exactly_one().into_iter().collect();
@@ -108,11 +105,33 @@ pub fn application_error(case: &Case) -> Option<Cause<'_>> {
         return None;
     }
     let mut cause = direct::on(case, Code::RankFailed, printers(&lines), &lines);
-    if lines.iter().any(|line| mentions(line, &OF_THE_HOST)) {
+    if lines.iter().any(|it| mentions(it, &OF_THE_HOST) && !mentions(it, &["device-side assert"])) {
         return Some(cause.or(&[Code::GpuHardwareFault]));
     }
     cause.fix = "This is an application bug, do not drain. Put right what that exception names.";
     Some(cause)
+}
+
+/// Nothing failed before the scheduler ended the job, which may have hung until then.
+pub fn cancelled(case: &Case) -> Option<Cause<'_>> {
+    let lines = case.signs(Code::JobCancelled, Role::Hint);
+    let Some(first) = lines.first() else {
+        // After any other cancel, the losses show that the job failed, and not where.
+        let losses = case.signs(Code::RankDied, Role::Victim);
+        let cancel = *case.facts(Fact::Cancelled).first().filter(|_| !losses.is_empty())?;
+        let message = "The job was cancelled, and then its ranks lost each other. The log does \
+            not show who cancelled it, or why.";
+        let cause = Cause::new(Code::JobCancelled, message, &[cancel]).quoting(&losses);
+        return Some(cause.or(&[Code::RankFailed, Code::RankDied]));
+    };
+    let is_earlier = |it: &&Line| it.origin == first.origin && it.position < first.position;
+    let errors = [case.facts(Fact::Exception), case.facts(Fact::LibraryError)].concat();
+    if errors.iter().any(is_earlier) {
+        return None;
+    }
+    let cause = Cause::new(Code::JobCancelled, Code::JobCancelled.entry().title, &lines);
+    let hangs = [Code::RankStalled, Code::WrongSocketInterface, Code::RendezvousIncomplete];
+    Some(cause.or(&hangs[..if case.got_through_init() { 1 } else { hangs.len() }]))
 }
 
 /// The peers that were lost and did not lose one themselves: the end of the chain.
@@ -131,8 +150,10 @@ fn is_local(host: &str) -> bool {
 
 pub fn lost_peer(case: &Case) -> Option<Cause<'_>> {
     let is_refused = |line: &&Line| line.field("why").is_some_and(|why| why.contains("refused"));
-    let refused = case.signs(Code::Unreachable, Role::Victim).into_iter().filter(is_refused);
-    let losses = case.signs(Code::RankDied, Role::Victim).into_iter().chain(refused).collect_vec();
+    let refused = case.signs_before_cancel(Code::Unreachable, Role::Victim);
+    let refused = refused.into_iter().filter(is_refused);
+    let losses = case.signs_before_cancel(Code::RankDied, Role::Victim);
+    let losses = losses.into_iter().chain(refused).collect_vec();
     let timeouts = case.signs(Code::SlowRankTimeout, Role::Victim);
     // A rank that times out aborts, and then its peers lose it.
     let timed_out = |peer: &Who| timeouts.iter().any(|line| line.who.may_be(peer));

@@ -12,13 +12,14 @@ use crate::diagnose::logs::speaker::number;
 use crate::report::{Action, Severity};
 
 /// The first prints the second's messages too.
-const COVERS: [(Code, Code); 6] = [
+const COVERS: [(Code, Code); 7] = [
     (Code::IfnameNotFound, Code::RankFailed),
     (Code::HcclTlsMismatch, Code::RanktableInvalid),
     (Code::SuperpodMisconfigured, Code::RanktableInvalid),
     (Code::OpenFilesLimit, Code::ShmTooSmall),
     (Code::GpuHardwareFault, Code::NvlinkFault),
     (Code::GpuHardwareFault, Code::NoDevice),
+    (Code::GpuHardwareFault, Code::StaleProcessHoldsDevice),
 ];
 
 pub fn proven(case: &Case) -> Vec<Cause<'_>> {
@@ -89,7 +90,7 @@ fn odd_caller<'a>(case: &Case, lines: &[&'a Line]) -> Option<Cause<'a>> {
 pub fn likely(case: &Case) -> Option<Cause<'_>> {
     Code::ALL.iter().find_map(|&code| {
         let is_death = matches!(code, Code::HostOomKill | Code::RankDied);
-        let own = case.signs(code, Role::Suspect);
+        let own = case.signs_before_cancel(code, Role::Suspect);
         let seen = case.signs(code, Role::Likely);
         let mut cause = match (own.is_empty() || is_death, seen.is_empty()) {
             (false, _) => on(case, code, printers(&own), &own),
@@ -110,6 +111,13 @@ fn alternatives(code: Code) -> &'static [Code] {
         IfnameNotFound => &[LibraryVersionMismatch],
         HostnameResolvesToLoopback => &[WrongSocketInterface, FirewallBlocksEphemeralPorts],
         ContainerPrivateAddress => &[WrongSocketInterface],
+        ShmTooSmall => &[RankDied],
+        NvlinkFault => &[RankDied, GpuHardwareFault, RankFailed],
+        NoDevice => &[DuplicateDevice, HostIdentityConfusion],
+        HostIdentityConfusion => &[CumemHostNuma, RankDied],
+        MpiOwnNetworkFailure => &[FirewallBlocksEphemeralPorts],
+        LaunchFailure => &[SshLaunchFailure, RemoteEnvMissing, MpiOwnNetworkFailure],
+        DeviceOutOfMemory => &[RankFailed],
         MemlockLimit => &[GpudirectRdmaOff],
         RoceGidWrong => &[WrongHcaSelected, CrossRailUnreachable],
         CrossRailUnreachable => &[RoceGidWrong, WrongHcaSelected],
@@ -118,10 +126,10 @@ fn alternatives(code: Code) -> &'static [Code] {
     }
 }
 
-/// Other rules weigh the hints of a fallback and of retries.
+/// Other rules weigh the hints of a fallback, of retries and of a cancelled job.
 fn hints(case: &Case) -> impl Iterator<Item = Cause<'_>> {
-    let codes = Code::ALL.iter().copied();
-    let codes = codes.filter(|it| !matches!(it, Code::RdmaUnusableTcpFallback | Code::Unreachable));
+    let weighed = [Code::RdmaUnusableTcpFallback, Code::Unreachable, Code::JobCancelled];
+    let codes = Code::ALL.iter().copied().filter(move |code| !weighed.contains(code));
     codes.filter_map(|code| {
         let lines = Some(case.signs(code, Role::Hint)).filter(|lines| !lines.is_empty())?;
         let detail = match printers(&lines).as_slice() {
@@ -142,7 +150,7 @@ pub fn survived(case: &Case) -> impl Iterator<Item = Cause<'_>> {
         cause.message += ". The log does not show the job failing of it.";
         cause.action = Action::Inspect;
         match cause.code {
-            Code::LinkFlap | Code::NvlinkFault => {
+            Code::LinkFlap | Code::NvlinkFault | Code::GpuHardwareFault => {
                 let culprits = printers(&cause.quotes).iter().map(Who::whole_host).collect();
                 cause.blame(culprits).severity(Severity::Warning)
             }
@@ -158,7 +166,7 @@ pub fn bare_result(case: &Case) -> Option<Cause<'_>> {
         let names = number.map(|number| [format!("HCCL {number}"), number.to_string()]);
         let is_it = |name: &&str| match &names {
             Some(names) => names.iter().any(|it| it == name),
-            None => name.contains(' ') && line.text.contains(name),
+            None => (name.contains(' ') || name.starts_with('E')) && line.text.contains(name),
         };
         vendor::all().find(|code| code.names.iter().any(is_it))
     };

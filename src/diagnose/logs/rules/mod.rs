@@ -19,7 +19,7 @@ use crate::report::Severity;
 type Rule = for<'a> fn(&'a Case) -> Option<Cause<'a>>;
 
 /// Where no message proves a cause, the first of these that fits explains the failure.
-const INFERENCES: [Rule; 16] = [
+const INFERENCES: [Rule; 18] = [
     drift::versions_break_init,
     deaths::killed,
     deaths::application_error,
@@ -33,9 +33,11 @@ const INFERENCES: [Rule; 16] = [
     sockets::failed_connects,
     ascend::root_not_reached,
     ascend::link_timeouts,
+    ascend::different_operations,
     deaths::lost_peer,
     waiting::timeouts,
     waiting::rendezvous,
+    deaths::cancelled,
 ];
 
 /// The root causes first, then what the job could live with.

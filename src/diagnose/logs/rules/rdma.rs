@@ -19,7 +19,7 @@ fn status(line: &Line) -> Option<u32> {
 }
 
 fn failures(case: &Case) -> Vec<&Line> {
-    let all = case.signs(Code::LinkFlap, Role::Victim);
+    let all = case.signs_before_cancel(Code::LinkFlap, Role::Victim);
     let first_hand = all.iter().copied().filter(|it| status(it) != Some(FLUSHED)).collect_vec();
     if first_hand.is_empty() { all } else { first_hand }
 }
@@ -75,7 +75,7 @@ pub fn failed_transfers(case: &Case) -> Option<Cause<'_>> {
     use Code::*;
     let lines = failures(case);
     let first = lines.first()?;
-    let is_ascend = |line: &&Line| !line.text.contains("completion");
+    let is_ascend = |line: &&Line| !line.text.contains("complet");
     let had_worked = case.made_progress() || lines.iter().any(is_ascend);
     // NCCL prints the GID's first half as a little-endian number.
     let mut link_local = case.facts(Fact::QueuePair);

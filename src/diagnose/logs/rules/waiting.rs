@@ -6,11 +6,11 @@ use itertools::Itertools;
 
 use super::direct;
 use crate::catalogue::{Code, Role};
+use crate::diagnose::logs::background::MOST_RANKS;
 use crate::diagnose::logs::case::{Case, Line, Split};
 use crate::diagnose::logs::cause::Cause;
 use crate::diagnose::logs::clues::Fact;
 use crate::diagnose::logs::names::Who;
-use crate::diagnose::logs::scanner::MOST_RANKS;
 
 /// Slow work counts if its last line is no further than this before the first timeout.
 const RECENT_LINES: usize = 20;
@@ -167,6 +167,11 @@ pub fn rendezvous(case: &Case) -> Option<Cause<'_>> {
     use Code::*;
     let lines = case.signs(RendezvousIncomplete, Role::Victim);
     let busy = still_busy(case, lines.first()?);
+    // PyTorch logs a failed attempt to connect as an error, and tries again.
+    let is_attempt = |line: &&Line| line.text.contains("socket.cpp");
+    if case.got_through_init() && !case.has(Fact::Complaint) && lines.iter().all(is_attempt) {
+        return None;
+    }
     let absent = absent(case, &lines);
     let code = if busy.is_empty() { RendezvousIncomplete } else { SlowRankTimeout };
     let cause = match lines.iter().find_map(|line| line.field("joined")) {
