@@ -18,7 +18,8 @@ commdiag explain job.log        # the cause and the culprit, from the job's own 
 commdiag triage --hosts HOSTS   # one verdict on the hosts, and those to drain
 ```
 
-The first finding is the likeliest root cause. Exit status 1 is a fault, and 2 means that commdiag could not tell.
+The first finding is the likeliest root cause. Drain only the hosts that an answer lists to drain: a host that prints
+errors is usually a victim. Exit status 1 is a fault, and 2 means that commdiag could not tell.
 `commdiag explain CODE` prints any entry of this page. The advice follows public reports and the libraries' sources, and
 has not been tried on real hardware.
 ";

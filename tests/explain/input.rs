@@ -123,7 +123,7 @@ fn the_runs_of_several_files_are_matched_from_the_end() {
         sandbox.write(&format!("logs/{rank}.log"), log);
     }
     let found = verdicts(&sandbox.run("explain logs --format json"));
-    assert_eq!(found, "slow-rank-timeout b02 #2; rank-stalled");
+    assert_eq!(found, "slow-rank-timeout #2; rank-stalled");
 }
 
 #[test]

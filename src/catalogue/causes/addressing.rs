@@ -35,7 +35,7 @@ macro_rules! addressing { ($($earlier:tt)*) => { settings! { $($earlier)*
         cause: "Gloo gives out the address of the host's own name, which Debian and Ubuntu map \
             to 127.0.1.1.",
         confirm: "Run `getent ahosts $(hostname)` on each host.",
-        fix: "Map the name to the real address in /etc/hosts, or set GLOO_SOCKET_IFNAME for \
+        fix: "Map the host's name to its real address in /etc/hosts, or set GLOO_SOCKET_IFNAME for \
             each worker. With Ray, set it before `ray start`.";
         Witness "connectFullMesh failed*[127.",
         Witness "gloo*remote=[127.",
@@ -84,6 +84,6 @@ macro_rules! addressing { ($($earlier:tt)*) => { settings! { $($earlier)*
         Witness "received unexpected process identifier",
         Witness "failed to TCP connect to a peer MPI process",
         Likely "btl_tcp*connect() to*failed",
-        Likely "daemon was unable to complete a TCP connection",
+        Witness "daemon was unable to complete a TCP connection",
     }
 }}}

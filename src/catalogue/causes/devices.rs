@@ -86,7 +86,8 @@ macro_rules! devices { ($($earlier:tt)*) => { resources! { $($earlier)*
         symptom: "A job fails at once when it is restarted after a crash.",
         cause: "Ranks of the last job, or of someone else's, have not let go of the device.",
         confirm: "List the processes in `nvidia-smi` or `npu-smi info`.",
-        fix: "Have those processes stopped on every host, wait 10 seconds, and start again.";
+        fix: "Have the processes that hold the devices stopped on every host, wait 10 seconds, and \
+            start again.";
         Own "EJ0001:",
         Own "(EJ0001)",
         Own "Failed to initialize the HCCP process",
@@ -114,9 +115,9 @@ macro_rules! devices { ($($earlier:tt)*) => { resources! { $($earlier)*
             under ACSCtl.",
         fix: "On bare metal, turn ACS off in the firmware and boot with iommu=pt. A virtual \
             machine needs ACS: ask its provider.";
-        Own "Got completion* error 4, *vendor err 81",
-        Own "Got completion*status=4 *vendor err 81",
-        Own "Got completion*LOC_PROT_ERR(4)*vendor_err=81",
+        Own "completion* error 4, *vendor err 81",
+        Own "completion*status=4 *vendor err 81",
+        Own "completion*LOC_PROT_ERR(4)*vendor_err=81",
     }
     CumemHostNuma {
         complaint: FailsAtInit, action: Configure, next: PREFLIGHT,

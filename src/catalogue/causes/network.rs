@@ -86,7 +86,7 @@ macro_rules! network { ($($earlier:tt)*) => { speed! { $($earlier)*
         symptom: "A transfer completes, but its content is not what was sent.",
         cause: "A device's memory, a NIC or a switch damages data where no checksum covers it.",
         confirm: "Repeat the test with other partners, to see which end the damage follows.",
-        fix: "Keep jobs off the part that it follows, and have it replaced.";
+        fix: "Keep jobs off the part that the damage follows, and have it replaced.";
         Witness "Out of bounds values : * FAILED",
     }
     PacketLoss {

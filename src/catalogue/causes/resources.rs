@@ -30,7 +30,7 @@ macro_rules! resources { ($($earlier:tt)*) => { addressing! { $($earlier)*
             TCP works.",
         cause: "Ranks inherit the limit of slurmd, sshd or the container, not that of limits.conf.",
         confirm: "Run `ulimit -l` through the job's own launcher.",
-        fix: "Lift it where the ranks get it: --ulimit memlock=-1 for a container, \
+        fix: "Lift the memlock limit where the ranks get it: --ulimit memlock=-1 for a container, \
             LimitMEMLOCK=infinity for a service. Then restart that service.";
         Own "Call to ibv_reg_mr* failed*Cannot allocate memory",
         Own "Call to ibv_create_* failed*Cannot allocate memory",
@@ -100,7 +100,7 @@ macro_rules! resources { ($($earlier:tt)*) => { addressing! { $($earlier)*
         symptom: "A mixture-of-experts model fails in its dispatch operator with a tiling error.",
         cause: "The operator needs more than HCCL's buffer, which is 200 MB by default.",
         confirm: "The error line in the plog gives the size that it needs.",
-        fix: "Set HCCL_BUFFSIZE to at least that on every rank, or use smaller batches.";
+        fix: "Set HCCL_BUFFSIZE to the size that the error names on every rank, or use smaller batches.";
         Witness "HCCL_BUFFSIZE is too SMALL",
     }
     HcclPortInUse {

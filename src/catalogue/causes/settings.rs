@@ -7,7 +7,7 @@ macro_rules! settings { ($($earlier:tt)*) => { ranks! { $($earlier)*
         symptom: "Every job with several NPUs fails in init, with EI0004 or EI0014.",
         cause: "The table is unreadable, is for another chip, or no longer matches the devices.",
         confirm: "Validate RANK_TABLE_FILE and /etc/hccl_rootinfo.json, and compare the hosts' copies.",
-        fix: "Make it anew with `commdiag rank-table generate`, or remove it if the job needs none.";
+        fix: "Make the table anew with `commdiag rank-table generate`, or remove it if the job needs none.";
         Witness "EI0004:",
         Witness "(EI0004)",
         Witness "EI0014:",
@@ -35,7 +35,7 @@ macro_rules! settings { ($($earlier:tt)*) => { ranks! { $($earlier)*
         cause: "TLS is on for some devices and off for others, or a certificate has expired.",
         confirm: "Compare `hccn_tool -i N -tls -g` on all devices. The stock hint about TLS \
             after a timeout proves nothing.",
-        fix: "Make it the same everywhere, with `hccn_tool -i N -tls -s enable 1`. Off also \
+        fix: "Set TLS alike on every NPU, with `hccn_tool -i N -tls -s enable 1`. Off also \
             works, but leaves the traffic unprotected.";
         Witness "rankList for enabled tls:{on}; rankList for disabled tls:{off};",
         Witness "rankList for disabled tls",
@@ -93,6 +93,6 @@ macro_rules! settings { ($($earlier:tt)*) => { ranks! { $($earlier)*
         symptom: "Ranks that run the same code hang, or disagree about message sizes.",
         cause: "A protocol, algorithm or buffer size is set on some hosts only.",
         confirm: "Compare NCCL_* and HCCL_* as the ranks see them, and nccl.conf on each host.",
-        fix: "Set them in one place, and have the launcher pass them to every rank.";
+        fix: "Set NCCL_* and HCCL_* in one place, and have the launcher pass them to every rank.";
     }
 }}}

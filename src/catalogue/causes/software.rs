@@ -60,7 +60,7 @@ macro_rules! software { ($($earlier:tt)*) => { devices! { $($earlier)*
         symptom: "The host has accelerators, but a rank cannot load their library.",
         cause: "The library or one that it needs is not installed, or is off the search path.",
         confirm: "Run `ldconfig -p | grep ccl` there, and `ldd` on the library.",
-        fix: "Install it, or point to it with --lib or --env-script.";
+        fix: "Install the library, or point to it with --lib or --env-script.";
     }
     DriverTooOld {
         complaint: WillNotStart, action: Configure, next: PREFLIGHT,

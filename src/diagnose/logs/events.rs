@@ -91,11 +91,11 @@ impl Events {
     /// Hashing is quicker in one piece than field by field.
     fn key_of(&mut self, Sighting { template, speaker, origin, fields, .. }: &Sighting) -> u64 {
         self.key.clear();
-        self.key.extend((self.stretch as u32).to_le_bytes());
         let Speaker { rank, group_rank, task, pid, host, alias, label, .. } = *speaker;
-        for number in [Some(*template as u32), Some(*origin as u32), rank, group_rank, task, pid] {
-            self.key.extend(number.unwrap_or(u32::MAX).to_le_bytes());
-        }
+        let [template, origin, stretch] =
+            [*template, *origin, self.stretch].map(|it| Some(it as u32));
+        let numbers = [template, origin, stretch, rank, group_rank, task, pid];
+        self.key.extend(numbers.map(|it| it.unwrap_or(u32::MAX).to_le_bytes()).as_flattened());
         for text in [host, alias, label].into_iter().flatten().chain(fields.iter().map(|it| it.1)) {
             self.key.extend(text);
             self.key.push(0);

@@ -120,13 +120,17 @@ impl Scanner {
     fn scan(&mut self, mut text: &[u8]) {
         while !text.is_empty() {
             let is_opening = self.opening_left > 0;
-            let hit = if is_opening { Some(0) } else { CLUES.sieve.first(text) };
+            // Errors come in floods, and in one the next line need not be searched for.
+            let hit =
+                if is_opening || !self.hits.is_empty() { Some(0) } else { CLUES.sieve.first(text) };
             let Some(hit) = hit else { return self.pass(text) };
             let near = hit.saturating_sub(REACH);
             let start = memrchr2(b'\n', b'\r', &text[near..hit]).map_or(near, |at| near + at + 1);
             let ahead = &text[hit..text.len().min(hit + REACH)];
             let end = memchr2(b'\n', b'\r', ahead).map(|at| hit + at);
-            self.pass(&text[..start]);
+            if start > 0 {
+                self.pass(&text[..start]);
+            }
             self.line(&text[start..end.unwrap_or(hit + ahead.len())], is_opening);
             let next = match end {
                 Some(end) => end + 1,
@@ -160,6 +164,8 @@ impl Scanner {
         self.read(line, &hits);
         if is_opening {
             self.stretches.background().note_line(&line[..line.len().min(LONGEST_HEAD)]);
+        } else if hits.is_empty() {
+            self.stretches.background().note_text(line);
         }
         (self.hits, self.plain) = (hits, plain);
     }

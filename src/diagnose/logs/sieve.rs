@@ -6,6 +6,8 @@
 
 use std::ops::ControlFlow;
 
+use itertools::Itertools;
+
 const WORD: usize = 4;
 const SHORTEST: usize = 2 * WORD - 1;
 const TABLE_BITS: u32 = 15;
@@ -13,7 +15,7 @@ const TABLE_BITS: u32 = 15;
 struct Candidate {
     word: u32,
     /// Of the needle, which saves most comparisons.
-    first: u8,
+    first: u32,
     /// Of that word in the needle.
     offset: usize,
     needle: usize,
@@ -30,14 +32,23 @@ fn slot(word: u32) -> usize {
     (word.wrapping_mul(0x9e37_79b1) >> (u32::BITS - TABLE_BITS)) as usize
 }
 
+fn word_at(bytes: &[u8], at: usize) -> u32 {
+    bytes[at..].first_chunk().map_or(0, |word| u32::from_le_bytes(*word))
+}
+
 impl Sieve {
     /// Each needle has at least `SHORTEST` bytes.
     pub fn new(needles: Vec<&'static [u8]>) -> Self {
         let (mut table, mut buckets) = (Box::new([0; 1 << TABLE_BITS]), vec![Vec::new()]);
+        let uses = needles.iter().flat_map(|bytes| bytes.windows(WORD)).counts();
         for (needle, bytes) in needles.iter().enumerate() {
-            // Messages start alike more often than they end alike.
-            for offset in bytes.len() - SHORTEST..=bytes.len() - WORD {
-                let word = u32::from_le_bytes(std::array::from_fn(|at| bytes[offset + at]));
+            // Words that other messages share would be met, and ruled out, more often.
+            let shared = |&from: &usize| -> usize {
+                bytes[from..from + SHORTEST].windows(WORD).map(|word| uses[word]).sum()
+            };
+            let from = (0..=bytes.len() - SHORTEST).rev().min_by_key(shared).unwrap_or(0);
+            for offset in from..from + WORD {
+                let word = word_at(bytes, offset);
                 let bucket = &mut table[slot(word)];
                 if *bucket == 0 {
                     *bucket = buckets.len() as u16;
@@ -45,7 +56,7 @@ impl Sieve {
                 }
                 buckets[usize::from(*bucket)].push(Candidate {
                     word,
-                    first: bytes[0],
+                    first: word_at(bytes, 0),
                     offset,
                     needle,
                 });
@@ -83,7 +94,7 @@ impl Sieve {
             for candidate in &self.buckets[usize::from(bucket)] {
                 if candidate.word == word
                     && let Some(start) = (index * WORD).checked_sub(candidate.offset)
-                    && text[start] == candidate.first
+                    && word_at(text, start) == candidate.first
                     && text[start..].starts_with(self.needles[candidate.needle])
                 {
                     found(candidate.needle, start)?;

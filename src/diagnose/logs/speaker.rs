@@ -74,7 +74,7 @@ fn may_be_host(word: &[u8]) -> bool {
     let is_name = word.iter().any(u8::is_ascii_alphabetic)
         && (word[0].is_ascii_lowercase() || word.contains(&b'-'))
         && word.iter().all(is_of_name)
-        && !word.split(|&byte| byte == b'.').any(|part| matches!(part, b"so" | b"py"))
+        && !word.split(|&byte| byte == b'.').any(|part| matches!(part, b"so" | b"py" | b"sh"))
         && word.iter().any(u8::is_ascii_digit)
         && !NO_HOSTS.iter().any(is_no_host);
     is_name || is_address(word)
@@ -97,7 +97,12 @@ impl<'a> Speaker<&'a [u8]> {
             rest = after.trim_ascii_start();
         }
         let (mut previous, mut is_in_subgroup): (&[u8], _) = (b"", false);
-        for word in rest.split(|&byte| byte == b' ').filter(|word| !word.is_empty()) {
+        let mut start = 0;
+        for end in memchr::memchr_iter(b' ', rest).chain([rest.len()]) {
+            let word = &rest[std::mem::replace(&mut start, end + 1)..end];
+            if word.is_empty() {
+                continue;
+            }
             if word == b"NCCL" && speaker.pid.is_some() {
                 break;
             }

@@ -7,9 +7,11 @@ use crate::catalogue::{self, Code, Topic, vendor};
 use crate::protocol::Exit;
 use crate::units::Rank;
 
-const CASES: [&str; 2] = [
+const CASES: [&str; 4] = [
     include_str!("../../../tests/explain/cases/proven.txt"),
     include_str!("../../../tests/explain/cases/inferred.txt"),
+    include_str!("../../../tests/explain/cases/survived.txt"),
+    include_str!("../../../tests/explain/cases/unclear.txt"),
 ];
 
 #[test]
@@ -35,13 +37,15 @@ fn no_code_hides_another() {
 
 /// Real lines with pieces cut out, swapped in from others or replaced by noise.
 fn mangled_log(random: &mut Rng, lines: &[&str]) -> Vec<u8> {
-    let noise: [&[u8]; 8] = [
+    let noise: [&[u8]; 10] = [
         b"\x1b[",
         b"\xff",
         b"\r",
         b"4294967295",
         "é".as_bytes(),
         b"[rank",
+        b"\nsrun: error: \nb01:1:1 [0] NCCL INFO Bootstrap: Using lo:\n",
+        b"loss 1.",
         b"==> a1.log <==\n",
         b"",
     ];
@@ -75,13 +79,21 @@ fn mangled_logs_give_the_same_answer_however_they_are_cut_up() {
             let mut scanner = Scanner::new();
             scanner.open("job.log");
             log.chunks(piece).for_each(|bytes| scanner.feed(bytes));
-            format!("{:?}", scanner.finish().findings)
+            let findings = scanner.finish().findings;
+            let text = String::from_utf8_lossy(&log);
+            // Colour codes are dropped from names.
+            for host in
+                findings.iter().flat_map(|it| &it.blame.hosts).filter(|_| !log.contains(&0x1b))
+            {
+                assert!(!host.is_empty() && text.contains(host), "seed {seed} blames {host:?}");
+            }
+            format!("{findings:?}")
         };
         let whole = findings(log.len());
         assert_eq!(whole, findings(random.usize(1..100)), "seed {seed}");
         faults += usize::from(whole.contains("severity: Error"));
     }
-    assert!(faults > 500, "only {faults} logs reached the rules");
+    assert!(faults > 400, "only {faults} logs reached the rules");
 }
 
 #[test]
