@@ -13,7 +13,10 @@ macro_rules! devices { ($($earlier:tt)*) => { resources! { $($earlier)*
         Own "no CUDA-capable device is detected",
         Own "No CUDA GPUs are available",
         Own "Driver/library version mismatch",
+        Own "error code is 207004",
         Suspect "CUDA error: invalid device ordinal",
+        Suspect "error code is 107001",
+        Suspect "error code is 507033",
     }
     GpuHardwareFault {
         complaint: DiedLater, action: Drain, next: PREFLIGHT,

@@ -57,6 +57,8 @@ macro_rules! network { ($($earlier:tt)*) => { speed! { $($earlier)*
         Victim "Connect: connect to {peer} failed : {why}",
         Victim "PollConnect to {peer} failed with error {why}",
         Victim "Connect: exceeded timeouts",
+        Victim "Call to connect failed : {why}",
+        Victim "Call to connect timeout : {why}",
         Hint ": connect to {peer} returned {why}, retrying",
     }
     LinkFlap {

@@ -10,8 +10,11 @@ macro_rules! remarks { ($($earlier:tt)*) => { define! { $($earlier)*
         confirm: "Check that every host started, with its own node rank and the same master.",
         fix: "Correct the launch arguments, and give the master as an address.";
         Victim "waiting for clients. {joined} clients joined",
+        Victim "waiting for workers. {joined} workers joined",
         Victim "The client socket has timed out after",
         Victim "The client socket has failed to connect to any network address",
+        Victim "DistStoreError: Socket Timeout",
+        Victim "DistStoreError: wait timeout after",
         Victim "RendezvousTimeoutError",
         Victim "RendezvousConnectionError",
         Victim "Timed out initializing process group in store based barrier",

@@ -25,7 +25,7 @@ impl Background {
         let speaker = Speaker::of(head);
         self.ranks.extend(speaker.rank.or(speaker.group_rank).filter(|&it| it < MOST_RANKS));
         let has = |word: &str| memmem::find(head, word.as_bytes()).is_some();
-        self.made_progress = self.made_progress || has(" tokens/s");
+        self.made_progress = self.made_progress || has(" tokens/s") || has("startup complete");
         self.has_library_lines = self.has_library_lines
             || ["NCCL INFO", "HCCL(", "ProcessGroup", "[c10d]"].into_iter().any(has);
         self.note_text(head);

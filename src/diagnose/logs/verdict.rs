@@ -80,7 +80,10 @@ fn findings_of(case: &Case) -> Vec<Finding> {
 fn unfinished_inits(case: &Case) -> Vec<&Line> {
     let mut starts = case.facts(Fact::Joining);
     if !case.got_through_init() {
-        return [starts, case.facts(Fact::Bootstrap)].concat();
+        // With less logging, the banner is all that NCCL prints before it hangs.
+        let mut banners = case.facts(Fact::Version);
+        banners.retain(|line| line.text.contains("+cuda"));
+        return [starts, case.facts(Fact::Bootstrap), banners].concat();
     }
     let place = |it: &Line| (it.speaker.pid, it.number("member"), it.number("world"));
     let joined: HashSet<_> = case.facts(Fact::Joined).into_iter().map(place).collect();

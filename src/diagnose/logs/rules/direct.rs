@@ -113,7 +113,7 @@ fn alternatives(code: Code) -> &'static [Code] {
         ContainerPrivateAddress => &[WrongSocketInterface],
         ShmTooSmall => &[RankDied],
         NvlinkFault => &[RankDied, GpuHardwareFault, RankFailed],
-        NoDevice => &[DuplicateDevice, HostIdentityConfusion],
+        NoDevice => &[DuplicateDevice, StaleProcessHoldsDevice, HostIdentityConfusion],
         HostIdentityConfusion => &[CumemHostNuma, RankDied],
         MpiOwnNetworkFailure => &[FirewallBlocksEphemeralPorts],
         LaunchFailure => &[SshLaunchFailure, RemoteEnvMissing, MpiOwnNetworkFailure],
