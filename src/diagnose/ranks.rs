@@ -9,6 +9,16 @@ use crate::protocol::{Fault, FaultKind, Phase};
 use crate::report::{Action, Blame, BlameKind, Code, Finding, Severity};
 use crate::units::{Rank, Seconds};
 
+/// The rank that notices one of these fails, though its host may be the one that is right.
+const OF_A_PEER: [Code; 6] = [
+    Code::LibraryVersionMismatch,
+    Code::CollectiveMismatch,
+    Code::EnvDiffersAcrossRanks,
+    Code::HcclTlsMismatch,
+    Code::WrongHcaSelected,
+    Code::HostnameResolvesToLoopback,
+];
+
 pub fn findings(record: &Record) -> Vec<Finding> {
     let faulty = (0..)
         .map(Rank)
@@ -77,11 +87,6 @@ fn with_cause(record: &Record, mut finding: Finding, words: Vec<(Rank, Vec<Strin
     let verb = if doubt.is_some() { "suggests" } else { "shows" };
     let told = [format!("its log {verb}: {}", cause.message)].into_iter().chain(doubt.cloned());
     finding.evidence.splice(0..0, told);
-    // The links were tested and showed nothing, which counts for more than a guess.
-    if is_breakdown && doubt.is_some() {
-        return finding;
-    }
-    // A rank that only witnessed the cause, such as a peer's other version, is not to blame for it.
     let convicted = words.iter().map(|(rank, _)| *rank).filter(|rank| {
         let Blame { kind, hosts, ranks, .. } = &cause.blame;
         *kind == BlameKind::Host
@@ -89,7 +94,15 @@ fn with_cause(record: &Record, mut finding: Finding, words: Vec<(Rank, Vec<Strin
             && (ranks.is_empty() || ranks.contains(rank))
     });
     let convicted = convicted.unique().collect_vec();
-    finding.blame = if convicted.is_empty() { Blame::default() } else { record.blame(&convicted) };
+    // A guess counts for less than links that tested well, or than a rank that did fail.
+    if doubt.is_some() && (is_breakdown || convicted.is_empty()) {
+        return finding;
+    }
+    if !convicted.is_empty() {
+        finding.blame = record.blame(&convicted);
+    } else if OF_A_PEER.contains(&cause.code) {
+        finding.blame = Blame { ranks: finding.blame.ranks, ..Blame::default() };
+    }
     if !convicted.is_empty() || cause.action != Action::Drain {
         finding.action = cause.action;
     }

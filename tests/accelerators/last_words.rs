@@ -35,7 +35,7 @@ fn a_known_message_names_the_cause() {
 }
 
 #[test]
-fn a_witness_is_not_blamed() {
+fn a_witness_has_failed_but_its_host_is_not_blamed() {
     let report = dies_after("NCCL WARN Mismatched NCCL version detected : rank 0 version 22602");
     assert_eq!(report.finding()["code"], "library-version-mismatch", "{report}");
     assert!(report.finding()["blame"]["hosts"].as_array().is_none_or(Vec::is_empty), "{report}");
