@@ -31,7 +31,10 @@ pub fn conclude(record: Record, heading: Heading) -> Report {
     let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
     let blamed = errors.clone().map(|finding| &finding.blame);
     let blamed = blamed
-        .filter(|blame| matches!(blame.kind, BlameKind::Host | BlameKind::Device | BlameKind::File))
+        .filter(|blame| {
+            matches!(blame.kind, BlameKind::Host | BlameKind::Device | BlameKind::File)
+                || blame.hosts.is_empty()
+        })
         .collect_vec();
     let ranks = rank_reports(&record, &blamed);
     let hosts = host_reports(&record, &blamed, &ranks);
