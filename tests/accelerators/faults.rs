@@ -53,7 +53,7 @@ fn a_failure_carries_its_name_and_the_log() {
     });
     // Running out of memory is a rank's own fault, so no retest waits for a cool-down.
     side_by_side(&HCCL_CALLS[1..5], |&call| {
-        let report = plant(A2, call, "fail:3", "rank-failed");
+        let report = plant(A2, call, "fail:3", "device-out-of-memory");
         assert_says(report.finding(), &["HCCL_E_MEMORY (3)", "log: [ERROR]"]);
     });
 }
