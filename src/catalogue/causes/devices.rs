@@ -13,6 +13,10 @@ macro_rules! devices { ($($earlier:tt)*) => { resources! { $($earlier)*
         Own "no CUDA-capable device is detected",
         Own "No CUDA GPUs are available",
         Own "Driver/library version mismatch",
+        Own "error code is 207004",
+        Suspect "CUDA error: invalid device ordinal",
+        Suspect "error code is 107001",
+        Suspect "error code is 507033",
     }
     GpuHardwareFault {
         complaint: DiedLater, action: Drain, next: PREFLIGHT,
@@ -29,13 +33,21 @@ macro_rules! devices { ($($earlier:tt)*) => { resources! { $($earlier)*
         Own "has fallen off the bus",
         Own "GPU is lost",
         Own "NVRM: Xid (*): 48,",
+        Own "NVRM: Xid (*): 62,",
         Own "NVRM: Xid (*): 64,",
         Own "NVRM: Xid (*): 79,",
-        Suspect "NVRM: Xid (*): 94,",
         Own "NVRM: Xid (*): 95,",
         Own "NVRM: Xid (*): 119,",
         Own "NVRM: Xid (*): 120,",
+        Own "NVRM: Xid (*): 140,",
+        Own "NVRM*NV_ERR_RESET_REQUIRED",
         Own "error code is 507054",
+        Own "HBM MULTI BIT ECC ERROR",
+        Suspect "NVRM: Xid (*): 94,",
+        Suspect "GPU recovery action changed* to *Re",
+        Suspect "function error: UCE ERROR",
+        Hint "NVRM: Xid (*): 63,",
+        Hint "NVRM: Xid (*): 92,",
     }
     NvlinkFault {
         complaint: DiedLater, action: Drain, next: PREFLIGHT,
@@ -50,6 +62,10 @@ macro_rules! devices { ($($earlier:tt)*) => { resources! { $($earlier)*
         Own "NVRM: Xid (*): 74,",
         Own "NVRM: Xid (*): 14*, * Fatal",
         Own "nvidia-nvswitch*SXid*Fatal",
+        Suspect "caused by previous Xid 74",
+        Suspect "caused by previous Xid 145",
+        Suspect "caused by previous Xid 149",
+        Likely "Invalid access of peer GPU memory over nvlink",
         Hint "P2P is disabled between NVLINK connected GPUs",
     }
     FabricManagerBroken {
@@ -73,7 +89,8 @@ macro_rules! devices { ($($earlier:tt)*) => { resources! { $($earlier)*
         symptom: "A job fails at once when it is restarted after a crash.",
         cause: "Ranks of the last job, or of someone else's, have not let go of the device.",
         confirm: "List the processes in `nvidia-smi` or `npu-smi info`.",
-        fix: "Have those processes stopped on every host, wait 10 seconds, and start again.";
+        fix: "Have the processes that hold the devices stopped on every host, wait 10 seconds, and \
+            start again.";
         Own "EJ0001:",
         Own "(EJ0001)",
         Own "Failed to initialize the HCCP process",
@@ -101,9 +118,9 @@ macro_rules! devices { ($($earlier:tt)*) => { resources! { $($earlier)*
             under ACSCtl.",
         fix: "On bare metal, turn ACS off in the firmware and boot with iommu=pt. A virtual \
             machine needs ACS: ask its provider.";
-        Own "Got completion* error 4, *vendor err 81",
-        Own "Got completion*status=4 *vendor err 81",
-        Own "Got completion*LOC_PROT_ERR(4)*vendor_err=81",
+        Own "completion* error 4, *vendor err 81",
+        Own "completion*status=4 *vendor err 81",
+        Own "completion*LOC_PROT_ERR(4)*vendor_err=81",
     }
     CumemHostNuma {
         complaint: FailsAtInit, action: Configure, next: PREFLIGHT,

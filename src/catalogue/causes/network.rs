@@ -30,6 +30,8 @@ macro_rules! network { ($($earlier:tt)*) => { speed! { $($earlier)*
         fix: "Repair that port's optic, cable, switch port or gateway.";
         Own "EJ0002:*port is down",
         Own "The network port is down",
+        // Older CANN gives EI0009 for any link whose far end does not answer.
+        Victim "Create Dest error! createLink para:*localUserrank[{rank}]-localIpAddr[{host}]*remoteUserrank[{remote}]-remote_ip_addr[{peer}]",
         Own "EI0009:",
         Own "(EI0009)",
         Own "(EJ0002)",
@@ -52,6 +54,11 @@ macro_rules! network { ($($earlier:tt)*) => { speed! { $($earlier)*
         Victim "Connect: Connect to {peer} returned {why}",
         Victim ": connect to {peer} returned {why}, exceeded error retry count",
         Victim "NCCL WARN*Connect: connect returned {why}",
+        Victim "Connect: connect to {peer} failed : {why}",
+        Victim "PollConnect to {peer} failed with error {why}",
+        Victim "Connect: exceeded timeouts",
+        Victim "Call to connect failed : {why}",
+        Victim "Call to connect timeout : {why}",
         Hint ": connect to {peer} returned {why}, retrying",
     }
     LinkFlap {
@@ -70,6 +77,7 @@ macro_rules! network { ($($earlier:tt)*) => { speed! { $($earlier)*
         Victim "Got completion with error {status},",
         Victim "Local information: server {host}, *Peer information: server {peer},",
         Victim "cqe error status[{status}]*server[{host}]*remoteIP*server[{peer}]",
+        Victim "NET/OFI Request*completed with error",
         Victim "error cqe status",
         Victim "EI0013:",
         Victim "(EI0013)",
@@ -80,7 +88,7 @@ macro_rules! network { ($($earlier:tt)*) => { speed! { $($earlier)*
         symptom: "A transfer completes, but its content is not what was sent.",
         cause: "A device's memory, a NIC or a switch damages data where no checksum covers it.",
         confirm: "Repeat the test with other partners, to see which end the damage follows.",
-        fix: "Keep jobs off the part that it follows, and have it replaced.";
+        fix: "Keep jobs off the part that the damage follows, and have it replaced.";
         Witness "Out of bounds values : * FAILED",
     }
     PacketLoss {

@@ -1,8 +1,9 @@
 //! What was seen, each thing once, in bounded memory.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
 use indexmap::IndexSet;
 
 use super::clues::{CLUES, Clue, Fact};
@@ -66,6 +67,8 @@ pub struct Events {
     pub origins: IndexSet<Box<[u8]>>,
     /// Not every rank's error is here, so a rank without one need not have been silent.
     pub is_partial: bool,
+    /// Of its file. The same line in a later run is no repeat.
+    pub stretch: usize,
     places: HashMap<u64, usize>,
     hasher: RandomState,
     key: Vec<u8>,
@@ -89,9 +92,10 @@ impl Events {
     fn key_of(&mut self, Sighting { template, speaker, origin, fields, .. }: &Sighting) -> u64 {
         self.key.clear();
         let Speaker { rank, group_rank, task, pid, host, alias, label, .. } = *speaker;
-        for number in [Some(*template as u32), Some(*origin as u32), rank, group_rank, task, pid] {
-            self.key.extend(number.unwrap_or(u32::MAX).to_le_bytes());
-        }
+        let [template, origin, stretch] =
+            [*template, *origin, self.stretch].map(|it| Some(it as u32));
+        let numbers = [template, origin, stretch, rank, group_rank, task, pid];
+        self.key.extend(numbers.map(|it| it.unwrap_or(u32::MAX).to_le_bytes()).as_flattened());
         for text in [host, alias, label].into_iter().flatten().chain(fields.iter().map(|it| it.1)) {
             self.key.extend(text);
             self.key.push(0);
