@@ -1,5 +1,6 @@
 //! The real binary against real sshd. See README.md.
 
+mod chaos;
 mod endings;
 mod host_keys;
 mod links;
@@ -27,6 +28,11 @@ fn commdiag(lab: &Lab, command: &str, flags: &str) -> String {
 
 fn init_check(lab: &Lab, flags: &str) -> support::Outcome {
     lab.run(&commdiag(lab, "init-check", flags))
+}
+
+/// A number from the environment.
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |number| number.parse().unwrap())
 }
 
 fn ssh_config(lab: &Lab, text: &str) {

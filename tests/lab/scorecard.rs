@@ -7,14 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use fastrand::Rng;
 
-use crate::commdiag;
 use crate::support::Lab;
+use crate::{commdiag, setting};
 
 const MOST_HOSTS: usize = 24;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |number| number.parse().unwrap())
-}
 
 struct Scenario {
     hosts: usize,

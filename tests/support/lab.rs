@@ -63,6 +63,12 @@ impl Lab {
         self.folder.join("shared")
     }
 
+    /// The folder in this machine's /proc of a host's process 1.
+    pub fn init_of(&self, host: &str) -> PathBuf {
+        let pid = std::fs::read_to_string(self.folder.join(format!("{host}.pid"))).unwrap();
+        Path::new("/proc").join(pid.trim())
+    }
+
     pub fn trap(&self, action: Action, rank: usize, phase: &str) -> Trap {
         Trap::shared(&self.shared(), Path::new("/shared"), action, rank, phase)
     }
@@ -100,9 +106,9 @@ impl Lab {
         self.on("login", &format!("kill -{name} $(cat /tmp/latest)"));
     }
 
-    /// The living processes of `ops` on a host, other than sshd's own.
+    /// The living processes of the users on a host, other than sshd's own.
     pub fn processes(&self, host: &str) -> Vec<String> {
-        let listed = self.root(host, "ps -u ops -o stat=,args= || true");
+        let listed = self.root(host, "ps -u 4242,4243 -o stat=,args= || true");
         let counts = |line: &&str| !line.starts_with('Z') && !line.contains(" sshd");
         listed.lines().filter(counts).map(str::to_owned).collect()
     }
@@ -113,6 +119,22 @@ impl Lab {
             .lines()
             .map(str::to_owned)
             .collect()
+    }
+
+    /// What the users have in a host's temporary folders and caches, other than whole agents.
+    pub fn litter(&self, host: &str) -> Vec<String> {
+        let find = "find /tmp /var/tmp /dev/shm /home -mindepth 1 -uid +4241 -uid -4244";
+        let is_kept = |path: &&str| {
+            let name = path.rsplit('/').next().unwrap();
+            let is_cache = name.ends_with("commdiag")
+                || name.rsplit('-').next().unwrap().parse::<u32>().is_ok();
+            is_cache
+                || *path == "/tmp/latest"
+                || (path.starts_with("/home") && !path.contains("commdiag"))
+        };
+        // A file can vanish while it looks.
+        let found = self.root(host, &format!("{find} || true"));
+        found.lines().filter(|path| !is_kept(path)).map(str::to_owned).collect()
     }
 
     #[track_caller]
