@@ -59,6 +59,8 @@ pub enum Reason {
     AgentDied(Option<Exit>),
     AgentFroze,
     WentSilent(Duration),
+    /// It was lost to a silence that all the other hosts shared.
+    CutOff,
 }
 
 /// The processes that someone else should have started, and that never reached rank 0.
@@ -75,6 +77,13 @@ pub struct Absence {
 }
 
 impl Reason {
+    /// Whether a network that drops every packet is enough to explain it.
+    pub fn is_silence(&self) -> bool {
+        use Reason::*;
+        matches!(self, NoAnswer | Silent | LoginHung | ShellHung | UploadStalled)
+            || matches!(self, AgentFroze | WentSilent(_) | CutOff)
+    }
+
     pub fn because(self, evidence: impl ToString) -> HostFailure {
         HostFailure { reason: self, evidence: vec![evidence.to_string()] }
     }
