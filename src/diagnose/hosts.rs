@@ -1,7 +1,10 @@
 //! Findings for hosts that could not take part, or dropped out.
 
+use itertools::Itertools;
+
 use super::Record;
 use super::ranks::victims;
+use super::record::HostRecord;
 use super::trouble::{HostTrouble, Trouble};
 use crate::cluster::Reason;
 use crate::protocol::ScriptFailure;
@@ -9,12 +12,7 @@ use crate::report::{Action, Code, Severity};
 use crate::units::{HostId, Seconds};
 
 pub fn troubles(record: &Record) -> Vec<HostTrouble> {
-    let went_silent = |reason: &Reason| matches!(reason, Reason::WentSilent(_));
-    let mut reached = record.hosts.iter().filter(|host| host.launcher.is_some());
-    let all_silent = reached.clone().count() > 1
-        && reached
-            .all(|host| host.failure.as_ref().is_some_and(|failure| went_silent(&failure.reason)));
-
+    let shared = shared_silence(record);
     let mut troubles = Vec::new();
     for (id, host) in (0..).map(HostId).zip(&record.hosts) {
         match &host.facts {
@@ -34,17 +32,32 @@ pub fn troubles(record: &Record) -> Vec<HostTrouble> {
             evidence.extend(phase.map(|phase| format!("its ranks had reached the {phase} phase")));
             evidence.extend(victims(record, ranks));
         }
-        let trouble = match &failure.reason {
-            reason if all_silent && went_silent(reason) => {
-                let fix = "Check the network of the machine that commdiag runs on.";
-                Trouble::new(Code::Unreachable, Action::Inspect, "all stopped answering", fix)
-                    .blameless()
-            }
-            reason => explain(reason),
-        };
+        let shared = shared.clone().filter(|_| failure.reason.is_silence());
+        let trouble = shared.unwrap_or_else(|| explain(&failure.reason));
         troubles.push(trouble.on(id, evidence));
     }
     troubles
+}
+
+/// When every host is silent, none of them is to blame: this machine may be the one that is cut off.
+fn shared_silence(record: &Record) -> Option<Trouble> {
+    fn silence(host: &HostRecord) -> Option<&Reason> {
+        host.failure.as_ref().map(|failure| &failure.reason).filter(|reason| reason.is_silence())
+    }
+    let reached = record.hosts.iter().filter(|host| host.launcher.is_some()).collect_vec();
+    let witnesses = if reached.len() > 1 { reached } else { record.hosts.iter().collect() };
+    let reasons: Vec<&Reason> =
+        witnesses.iter().map(|host| silence(host)).collect::<Option<_>>()?;
+    if reasons.len() < 2 {
+        return None;
+    }
+    // Where all hang at one step of the login, that step is a clue, as with a hung home folder.
+    if reasons.iter().all_equal() && witnesses.iter().all(|host| host.launcher.is_none()) {
+        let own = explain(reasons[0]);
+        let fix = "Every host does this, so look at what they share: the network of the machine that commdiag runs on, a firewall, an MTU, a hung home folder. If it is only slow, raise --timeout.";
+        return Some(Trouble::new(own.code(), Action::Inspect, own.what(), fix).blameless());
+    }
+    Some(explain(&Reason::CutOff))
 }
 
 fn script(failure: &ScriptFailure, severity: Severity, host: HostId) -> HostTrouble {
@@ -206,6 +219,13 @@ fn explain(reason: &Reason) -> Trouble {
         Reason::AgentFroze => {
             Trouble::new(Code::RankStalled, Inspect, "its agent froze", look_for_cause)
         }
+        Reason::CutOff => Trouble::new(
+            Code::Unreachable,
+            Inspect,
+            "lost when all hosts stopped answering at once",
+            "Check the network of the machine that commdiag runs on.",
+        )
+        .blameless(),
         Reason::WentSilent(time) => Trouble::new(
             Code::Unreachable,
             Inspect,

@@ -25,6 +25,8 @@ const SWEEP: Duration = Duration::from_millis(50);
 const LONGEST_WAIT: Duration = Duration::from_millis(15);
 /// How long agents get to end their ranks when the run is over.
 const PARTING: Duration = Duration::from_millis(2500);
+/// If no agent is heard for this long, the fault lies in what they share.
+const BLACKOUT: Duration = Duration::from_millis(2500);
 
 #[derive(Clone, Debug)]
 pub struct Arrival {
@@ -63,6 +65,8 @@ pub struct Fleet {
     events: VecDeque<(HostId, HostEvent)>,
     next_sweep: Duration,
     last_beat: Instant,
+    /// When all hosts were last seen to be silent together.
+    blackout: Option<Duration>,
 }
 
 impl Fleet {
@@ -79,6 +83,7 @@ impl Fleet {
             events: VecDeque::new(),
             next_sweep: Duration::ZERO,
             last_beat: Instant::now(),
+            blackout: None,
         }
     }
 
@@ -115,11 +120,18 @@ impl Fleet {
     }
 
     /// Gives a host up. Its agent, if it still runs, leaves by itself.
-    pub fn dismiss(&mut self, host: HostId, failure: HostFailure) {
-        match std::mem::replace(&mut self.states[host.0], State::Down) {
+    pub fn dismiss(&mut self, host: HostId, mut failure: HostFailure) {
+        let waited = match std::mem::replace(&mut self.states[host.0], State::Down) {
             State::Down => return,
-            State::Up { socket, .. } => drop(socket.shutdown(Shutdown::Both)),
-            State::Queued | State::Connecting { .. } => {}
+            State::Up { socket, .. } => {
+                socket.shutdown(Shutdown::Both).ok();
+                self.clock.patience
+            }
+            State::Queued | State::Connecting { .. } => self.launcher.deadline,
+        };
+        // After an outage, only TCP's timers decide which hosts are heard again in time.
+        if failure.reason.is_silence() && self.blackout.is_some_and(|at| self.now() - at < waited) {
+            failure.reason = Reason::CutOff;
         }
         self.events.push_back((host, HostEvent::Down(failure)));
     }
@@ -172,7 +184,17 @@ impl Fleet {
         }
     }
 
+    fn is_blacked_out(&self) -> bool {
+        let silences = (0..self.states.len()).map(|host| self.silence(HostId(host)));
+        let mut living = self.states.iter().filter(|state| !matches!(state, State::Down));
+        silences.min().is_some_and(|least| (BLACKOUT..Duration::MAX).contains(&least))
+            && living.nth(1).is_some()
+    }
+
     fn sweep(&mut self) {
+        if self.is_blacked_out() {
+            self.blackout = Some(self.now());
+        }
         let beat = self.last_beat.elapsed() >= BEAT;
         if beat {
             self.last_beat = Instant::now();
