@@ -14,6 +14,7 @@ mod rank;
 use std::fmt;
 use std::time::Duration;
 
+use nix::sys::signal::Signal::{SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
 use serde::{Deserialize, Serialize};
 
 pub use collective::*;
@@ -126,6 +127,9 @@ impl fmt::Display for Exit {
         match *self {
             Self::Status(status) => write!(f, "exited with status {status}"),
             Self::Signal(number) => match nix::sys::signal::Signal::try_from(number) {
+                Ok(signal @ (SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU)) => {
+                    write!(f, "stayed stopped by {signal}, and was killed")
+                }
                 Ok(signal) => write!(f, "was killed by {signal}"),
                 Err(_) => write!(f, "was killed by signal {number}"),
             },
