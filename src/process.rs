@@ -1,9 +1,11 @@
-//! Child processes that cannot outlive their parent.
+//! Child processes and temporary files that cannot outlive this process.
 
-use std::fs::File;
+use std::ffi::OsStr;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -41,9 +43,52 @@ pub fn stdio(socket: &impl AsFd) -> io::Result<Stdio> {
     Ok(socket.as_fd().try_clone_to_owned()?.into())
 }
 
+/// A shell that runs a script when its input closes, as it does if this process is killed.
+struct Watcher(Child);
+
+impl Watcher {
+    fn spawn(script: &str, argument: &OsStr) -> io::Result<Self> {
+        let mut shell = Command::new("/bin/sh");
+        shell.arg("-c").arg(format!(r#"trap "" HUP TERM USR1 USR2; {script}"#));
+        shell.arg("sh").arg(argument).process_group(0);
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+}
+
+/// Its owner lived to clean up by itself. Killing also ends one that is stopped.
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).ok();
+    }
+}
+
+/// A file or folder that is removed when this is dropped, or when this process is killed.
+pub struct Temporary {
+    path: PathBuf,
+    /// A host that is out of processes still gets the removal on drop.
+    _watcher: Option<Watcher>,
+}
+
+impl Temporary {
+    pub fn adopt(path: PathBuf) -> Self {
+        let watcher = Watcher::spawn(r#"read -r _; rm -rf -- "$1""#, path.as_os_str());
+        Self { path, _watcher: watcher.ok() }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        fs::remove_file(&self.path).or_else(|_| fs::remove_dir_all(&self.path)).ok();
+    }
+}
+
 /// A child in a session of its own, out of reach of Ctrl-C and of the terminal. Dropping this
 /// kills its process group; the kernel kills the child if the *thread* that spawned it ends.
-pub struct Tethered(pub Child, Option<Child>);
+pub struct Tethered(pub Child, Option<Watcher>);
 
 impl Tethered {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
@@ -62,23 +107,16 @@ impl Tethered {
     /// For a child that has children. If this process is killed, the kernel kills only the child;
     /// a watcher then sees its input close, and kills the rest of the group.
     pub fn spawn_watched(mut command: Command) -> io::Result<Self> {
-        let script = r#"trap "" TERM USR1 USR2; read -r group || exit; read -r _; kill -s KILL -- "-$group""#;
-        let mut watcher = Command::new("/bin/sh");
-        watcher.args(["-c", script]).process_group(0);
-        let mut watcher =
-            watcher.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        let input = watcher.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?;
+        let script = r#"read -r group || exit; read -r _; kill -s KILL -- "-$group""#;
+        let watcher = Watcher::spawn(script, OsStr::new(""))?;
+        let input = watcher.0.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?;
         // The child names itself, so that there is no moment in which it runs unwatched.
         let mut input = File::from(input.as_fd().try_clone_to_owned()?);
         // SAFETY: formatting a number into an unbuffered file does not allocate, and only writes.
         unsafe { command.pre_exec(move || writeln!(input, "{}", std::process::id())) };
-        match Self::spawn(command) {
-            Ok(mut child) => {
-                child.1 = Some(watcher);
-                Ok(child)
-            }
-            Err(error) => watcher.kill().and(watcher.wait()).and(Err(error)),
-        }
+        let mut child = Self::spawn(command)?;
+        child.1 = Some(watcher);
+        Ok(child)
     }
 
     pub fn pid(&self) -> Pid {
@@ -132,6 +170,28 @@ impl Tethered {
         self.ending()
     }
 
+    /// Waits for the child's end, or until it has stayed stopped for `limit`. That gives the
+    /// signal which stopped it, as a shell does, and kills it.
+    pub fn wait_while_it_runs(&self, limit: Duration) -> Option<Exit> {
+        const LOOK: Duration = Duration::from_millis(50);
+        let flags = WaitPidFlag::WEXITED | WaitPidFlag::WSTOPPED | WaitPidFlag::WNOWAIT;
+        loop {
+            let signal = match waitid(Id::Pid(self.pid()), flags) {
+                Ok(WaitStatus::Stopped(_, signal)) => signal,
+                Err(nix::errno::Errno::EINTR) => continue,
+                _ => return self.ending(),
+            };
+            let since = Instant::now();
+            while self.is_stopped() {
+                if since.elapsed() >= limit {
+                    self.kill();
+                    return Some(Exit::Signal(signal as i32));
+                }
+                std::thread::sleep(LOOK);
+            }
+        }
+    }
+
     pub fn is_stopped(&self) -> bool {
         let flags = WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
         matches!(waitid(Id::Pid(self.pid()), flags), Ok(WaitStatus::Stopped(..)))
@@ -141,8 +201,8 @@ impl Tethered {
 impl Drop for Tethered {
     fn drop(&mut self) {
         self.kill();
-        // Waiting closes the watcher's input. It must act before the group's id can be reused.
-        self.1.take().map(|mut watcher| watcher.wait());
+        // The watcher must be gone before the group's id can be reused.
+        self.1 = None;
         // Never blocks: a process stuck in a driver does not die when it is killed.
         self.0.try_wait().ok();
     }

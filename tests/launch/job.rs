@@ -182,6 +182,30 @@ fn whole_process_groups_end_whoever_is_killed() {
 }
 
 #[test]
+fn a_rank_that_stays_stopped_fails_the_job_and_a_pause_does_not() {
+    let sandbox = Sandbox::new();
+    let run = |script| Running::start(&mut launch(&sandbox, "-H localhost:2 --timeout 6s", script));
+    // Two pauses that together outlast the limit.
+    let paused =
+        run("for _ in 1 2; do (sleep 3.5; kill -CONT $$) & kill -STOP $$; sleep 0.2; done");
+    let said = run("[ $RANK = 1 ] && kill -STOP $$; sleep 300").finish().exits(147).stderr;
+    assert!(
+        said.ends_with("rank 1 on localhost stayed stopped by SIGSTOP, and was killed\n"),
+        "{said}"
+    );
+    paused.finish().exits(0);
+    sandbox.assert_nothing_left();
+}
+
+#[test]
+fn a_frozen_watcher_does_not_hold_up_the_end() {
+    let sandbox = Sandbox::new();
+    let script = "kill -STOP $(pgrep -P $PPID | grep -vx $$)";
+    Running::start(&mut launch(&sandbox, "", script)).finish().exits(0);
+    sandbox.assert_nothing_left();
+}
+
+#[test]
 fn what_cannot_run_is_refused_before_anything_starts() {
     let sandbox = Sandbox::new();
     sandbox.write("notes.txt", "");

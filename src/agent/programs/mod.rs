@@ -16,11 +16,11 @@ use nix::sys::signal::Signal;
 use nix::unistd::{AccessFlags, access};
 use signal_hook::consts::{SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
-use tempfile::TempDir;
 
 use super::environment::Environment;
 use super::say;
 use super::supervisor::Supervisor;
+use crate::process::Temporary;
 use crate::protocol::{FromAgent, FromPrograms, Program, RANK_TABLE, ToPrograms};
 use tending::Shared;
 
@@ -35,7 +35,7 @@ pub struct Programs {
     program: Option<Program>,
     shared: Arc<Shared>,
     /// Holds the rank table for as long as the agent runs.
-    scratch: Option<TempDir>,
+    scratch: Option<Temporary>,
 }
 
 fn report(news: FromPrograms) {
@@ -75,7 +75,7 @@ impl Programs {
                     if let Some(folder) = folder(program) {
                         command.env("PWD", &folder).current_dir(folder);
                     }
-                    tending::start(rank, command, &self.shared)?;
+                    tending::start(rank, command, &self.shared, patience)?;
                 }
             }
             ToPrograms::Signal(number) => self.shared.signal(Signal::try_from(number)?),

@@ -71,12 +71,17 @@ impl Shared {
     }
 }
 
-pub fn start(rank: Rank, command: Command, shared: &Arc<Shared>) -> io::Result<()> {
+pub fn start(
+    rank: Rank,
+    command: Command,
+    shared: &Arc<Shared>,
+    patience: Duration,
+) -> io::Result<()> {
     let shared = Arc::clone(shared);
     let tend = move || {
         let name = command.get_program().display().to_string();
         match Tended::spawn(rank, command, &shared) {
-            Ok(tended) => tended.relay(),
+            Ok(tended) => tended.relay(patience),
             Err(error) => {
                 shared.send(rank, Stream::Err, format!("cannot run {name}: {error}\n").as_bytes());
                 report(FromPrograms::Ended(rank, CANNOT_RUN));
@@ -106,11 +111,16 @@ impl<'a> Tended<'a> {
         Ok(Self { rank, shared, child, open: vec![(Stream::Out, out), (Stream::Err, err)] })
     }
 
-    fn relay(mut self) {
+    /// A rank may stay stopped for `patience`. Its peers would wait for it for ever.
+    fn relay(mut self, patience: Duration) {
         // On a thread of its own, so that its end is told before that of any peer which it fells.
         let (rank, child) = (self.rank, Arc::clone(&self.child));
-        let tell_end =
-            move || report(FromPrograms::Ended(rank, child.wait().unwrap_or(CANNOT_RUN)));
+        let tell_end = move || {
+            report(FromPrograms::Ended(
+                rank,
+                child.wait_while_it_runs(patience).unwrap_or(CANNOT_RUN),
+            ))
+        };
         let waiter = thread::spawn(tell_end);
         while !self.open.is_empty() && !waiter.is_finished() {
             if self.shared.has_credit() {
