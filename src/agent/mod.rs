@@ -17,12 +17,11 @@ mod supervisor;
 mod watchdog;
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::process::Tethered;
+use crate::process::{Temporary, Tethered};
 use crate::protocol::{
     self, Answer, BEAT, Facts, FromAgent, FromRank, ProcessId, Reader, SILENCE_LIMIT,
     ScriptFailure, ToAgent, ToRank,
@@ -56,7 +55,7 @@ pub fn run() -> io::Result<()> {
     let served = agent.serve(&inbox, &mut watchdog);
     agent.programs.end_all();
     agent.ranks.end_all();
-    agent.published.iter().for_each(|path| drop(std::fs::remove_file(path)));
+    agent.published.clear();
     served.and_then(|()| say(&FromAgent::Leaving))
 }
 
@@ -81,7 +80,7 @@ struct Agent {
     /// Held so that a script that hangs is killed when the agent leaves.
     script: Option<Tethered>,
     /// Files that ranks left for their peers. A rank that is killed cannot remove its own.
-    published: Vec<PathBuf>,
+    published: Vec<Temporary>,
 }
 
 impl Agent {
@@ -103,7 +102,7 @@ impl Agent {
                 }
                 Ok(Event::Rank(process, message)) => {
                     if let FromRank::Finished { answer: Answer::Published(path), .. } = &message {
-                        self.published.push(path.into());
+                        self.published.push(Temporary::adopt(path.into()));
                     }
                     say(&FromAgent::Rank(process, message))?;
                 }

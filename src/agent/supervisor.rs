@@ -11,13 +11,11 @@ use std::sync::mpsc::Sender;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tempfile::TempDir;
-
 use super::Event;
 use super::environment::Environment;
 use super::output::Output;
 use crate::backend::log_variables;
-use crate::process::{Tethered, stdio, this_program};
+use crate::process::{Temporary, Tethered, stdio, this_program};
 use crate::protocol::{
     self, BackendKind, FromAgent, ProcessId, RANK_TABLE, Reader, SCRATCH_VARIABLE, ToRank,
 };
@@ -44,7 +42,7 @@ struct RankProcess {
     hung_up: bool,
     stopped_since: Option<Instant>,
     /// Removed with the rank.
-    _scratch: Option<TempDir>,
+    _scratch: Option<Temporary>,
 }
 
 impl Supervisor {
@@ -69,7 +67,7 @@ impl Supervisor {
             };
         }
         let scratch = (backend != BackendKind::Tcp).then(|| self.scratch()).transpose()?;
-        if let Some(folder) = scratch.as_ref().map(TempDir::path) {
+        if let Some(folder) = scratch.as_ref().map(Temporary::path) {
             command.env(SCRATCH_VARIABLE, folder).envs(log_variables(backend, folder));
         }
         // Vendor libraries print to standard output, so the protocol stays off it.
@@ -96,12 +94,13 @@ impl Supervisor {
     }
 
     /// A private folder for the library's log and the rank table.
-    pub fn scratch(&self) -> io::Result<TempDir> {
+    pub fn scratch(&self) -> io::Result<Temporary> {
         let within = |parent: &Path| {
             let folder = tempfile::Builder::new()
                 .prefix("commdiag-")
                 .permissions(Permissions::from_mode(0o700))
                 .tempdir_in(parent)?;
+            let folder = Temporary::adopt(folder.keep());
             let table = self
                 .rank_table
                 .as_ref()

@@ -12,6 +12,7 @@ mod healthy;
 mod launch;
 mod libraries;
 mod machine;
+mod neighbours;
 mod network;
 mod real_nccl;
 mod rendezvous;
