@@ -83,6 +83,17 @@ pub fn key_type(key: &[u8]) -> &str {
     name.and_then(|name| str::from_utf8(name).ok()).unwrap_or_default()
 }
 
+/// A full disk cuts a line short, and what is left must not pass for another key.
+fn is_whole(key: &[u8]) -> bool {
+    let (mut rest, mut fields) = (key, 0);
+    while let Some((length, after)) = rest.split_first_chunk()
+        && let Some(after) = after.get(u32::from_be_bytes(*length) as usize..)
+    {
+        (rest, fields) = (after, fields + 1);
+    }
+    fields >= if key_type(key) == "ssh-ed25519" { 2 } else { 3 }
+}
+
 fn hashed(name: &str, salt: &[u8]) -> Vec<u8> {
     let mac = Hmac::<sha1::Sha1>::new_from_slice(salt);
     mac.map(|mac| mac.chain_update(name).finalize().into_bytes().to_vec()).unwrap_or_default()
@@ -104,7 +115,7 @@ fn read(path: &Path) -> Vec<Record> {
             }
             None => Names::Patterns(names.to_ascii_lowercase()),
         };
-        let key = BASE64.decode(fields.nth(1)?).ok()?;
+        let key = BASE64.decode(fields.nth(1)?).ok().filter(|key| is_whole(key))?;
         Some(Record { names, marker, key, place: format!("{}:{number}", path.display()) })
     };
     let text = fs::read(path).unwrap_or_default();
