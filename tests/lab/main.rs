@@ -2,16 +2,19 @@
 
 mod chaos;
 mod endings;
+mod full_disk;
 mod host_keys;
 mod links;
 mod locate;
 mod login;
 mod login_faults;
+mod outages;
 mod over_time;
 mod passwords;
 mod scorecard;
 #[path = "../support/mod.rs"]
 mod support;
+mod two_users;
 mod upload;
 
 use support::Lab;

@@ -44,11 +44,13 @@ impl Run {
     /// The hosts that an error blames, or that are to be drained.
     fn blamed(&self) -> Vec<String> {
         let Some(report) = self.report() else {
-            let named = Regex::new(
-                r"(?m)^(?:error\S* +|  first: rank \d+ on |  later: rank \d+ on )(node[^\s:]+)",
-            );
-            let said = &self.outcome.stderr;
-            return named.unwrap().captures_iter(said).map(|it| it[1].to_owned()).collect();
+            // A rank that is lost with its host has a finding, which may blame this machine instead.
+            let said = self.outcome.stderr.split("\n\n").map(|it| it.split_whitespace().join(" "));
+            let said =
+                said.filter(|it| !it.contains("the machine that commdiag runs on")).join(" ");
+            let named = Regex::new(r"(?:error\S* |rank \d+ on )(node[^\s:]+)( was lost)?").unwrap();
+            let blamed = named.captures_iter(&said).filter(|it| it.get(2).is_none());
+            return blamed.map(|it| it[1].to_owned()).unique().collect();
         };
         let errors = report.list("findings").iter().filter(|it| it["severity"] == "error");
         let hosts = errors.flat_map(|finding| finding["blame"]["hosts"].as_array().unwrap());
@@ -57,8 +59,6 @@ impl Run {
 
     pub fn judge(&self, healthy: &Self, fault: &Fault) -> Result<(), String> {
         let Outcome { status, stderr, .. } = &self.outcome;
-        let can_be_killed = matches!(fault.kind, Kind::Kill(Role::Controller))
-            || (healthy.report().is_none() && fault.kind != Kind::Freeze(Role::Controller));
         match status {
             _ if stderr.contains("panicked") => return Err("it panicked".to_owned()),
             Some(0) => {
@@ -75,7 +75,8 @@ impl Run {
                 }
             }
             Some(1 | 2) if self.report().is_some() || !stderr.is_empty() => {}
-            Some(137) if can_be_killed => {}
+            Some(137) if matches!(fault.kind, Kind::Kill(Role::Controller | Role::Program)) => {}
+            Some(147) if fault.kind == Kind::Freeze(Role::Program) => {}
             _ => return Err("it ended with no verdict".to_owned()),
         }
         match self.blamed().iter().find(|host| !fault.touched().contains(&host.as_str())) {
