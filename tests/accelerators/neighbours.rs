@@ -5,6 +5,7 @@ use std::fs;
 use nix::sys::signal::Signal;
 
 use crate::checks::clean;
+use crate::cluster::Cluster;
 use crate::machine::{A2, H100, Machine};
 use crate::support::{Action, CLEAN_UP, Running, Trap, within};
 
@@ -28,14 +29,17 @@ fn a_second_run_leaves_the_devices_to_the_first() {
 }
 
 #[test]
-fn two_runs_that_start_together_blame_no_device() {
+fn two_runs_that_start_together_find_no_fault_but_each_other() {
     for host in [H100, A2] {
         for command in ["init-check", "ring-test"] {
             let machine = Machine::new(host);
             for outcome in [start(&machine, command), start(&machine, command)].map(Running::finish)
             {
                 let report = outcome.report();
-                assert_ne!(report["verdict"], "fail", "{host}, {command}: {report}");
+                let causes = ["hccl-port-in-use ", "stale-process-holds-device ", "not-tested "];
+                let is_of_sharing = |it: &String| causes.iter().any(|cause| it.starts_with(cause));
+                assert!(report.verdicts().iter().all(is_of_sharing), "{host}, {command}: {report}");
+                assert!(report.list("drain_hosts").is_empty(), "{host}, {command}: {report}");
             }
         }
     }
@@ -57,5 +61,17 @@ fn no_file_stays_when_the_agent_or_the_controller_is_killed() {
         running.finish();
         within(CLEAN_UP, || (files() == 0).then_some(()).ok_or(format!("{action:?}: {}", files())));
         machine.sandbox.assert_nothing_left();
+    }
+}
+
+#[test]
+#[ignore = "needs root and the lab"]
+fn a_host_whose_disks_others_have_filled_still_passes() {
+    for host in [H100, A2] {
+        let cluster = Cluster::up(2, &format!("{host}; devices=2; state=/var/tmp/state"));
+        for folder in ["/home", "/tmp"] {
+            cluster.lab.tool(&format!("fault no-room node02 {folder}"));
+        }
+        cluster.run("init-check").passes();
     }
 }

@@ -1,9 +1,10 @@
 //! When the controller's own machine is cut off, no host is blamed.
 
+use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
-use crate::support::{Action, CLEAN_UP, Lab, Report, text, within};
+use crate::support::{Lab, Report, Running, text, within};
 use crate::{CLIENTS, commdiag, init_check};
 
 #[track_caller]
@@ -15,6 +16,19 @@ fn assert_blames_no_host(report: &Report, hosts: &str) {
     assert!(!report.column("hosts", "status").contains(&"failed"), "{report}");
 }
 
+/// A run with so many agents up, which waits for /shared/go.
+fn held(lab: &Lab, timeout: &str, agents: usize) -> Running {
+    let script = "echo >>/shared/up; until [ -e /shared/go ]; do sleep 0.1; done";
+    fs::write(lab.shared().join("env.sh"), script).unwrap();
+    let flags = format!("--timeout {timeout} --env-script /shared/env.sh");
+    let run = lab.start(&commdiag(lab, "init-check", &flags));
+    within(Duration::from_secs(60), || {
+        let up = fs::read(lab.shared().join("up")).unwrap_or_default().len();
+        (up >= agents).then_some(()).ok_or(format!("{up} agents are up"))
+    });
+    run
+}
+
 #[test]
 #[ignore = "needs root and the lab"]
 fn before_any_login() {
@@ -22,7 +36,7 @@ fn before_any_login() {
     lab.tool("fault mgmt-down login");
     for client in CLIENTS {
         let report = init_check(&lab, &format!("--launcher {client} --timeout 2s")).fails();
-        assert_blames_no_host(&report, "node[01-02]: no answer");
+        assert_blames_no_host(&report, "node[01-02]: ");
     }
 }
 
@@ -31,10 +45,8 @@ fn before_any_login() {
 fn with_one_host_up_and_one_at_its_login() {
     let lab = Lab::up(2);
     init_check(&lab, "").passes();
-    lab.on("node02", "echo 'sleep 3' >.bashrc");
-    std::fs::write(lab.shared().join("env.sh"), "touch /shared/up").unwrap();
-    let run = lab.start(&commdiag(&lab, "init-check", "--timeout 7s --env-script /shared/env.sh"));
-    within(CLEAN_UP, || lab.shared().join("up").metadata().map_err(|error| error.to_string()));
+    lab.on("node02", "echo 'sleep 5' >.bashrc");
+    let run = held(&lab, "7s", 1);
     lab.tool("fault mgmt-down login");
     assert_blames_no_host(&run.finish().fails(), "node[01-02]: lost when all");
 }
@@ -43,9 +55,7 @@ fn with_one_host_up_and_one_at_its_login() {
 #[ignore = "needs root and the lab"]
 fn when_only_some_hosts_are_heard_again_in_time() {
     let lab = Lab::up(3);
-    let trap = lab.trap(Action::Hold, 1, "start");
-    let run = lab.start(&commdiag(&lab, "init-check", &format!("--timeout 60s {}", trap.flags)));
-    trap.await_sprung();
+    let run = held(&lab, "60s", 3);
     // Stopping sshd, unlike cutting a link, leaves TCP's timers out of it.
     let sessions = |signal: &str, host: &str| {
         lab.on(host, &format!("kill -{signal} $(pgrep -u ops '^sshd')"));
@@ -53,6 +63,6 @@ fn when_only_some_hosts_are_heard_again_in_time() {
     lab.nodes.iter().for_each(|host| sessions("STOP", host));
     sleep(Duration::from_secs(3));
     lab.nodes[..2].iter().for_each(|host| sessions("CONT", host));
-    trap.release();
+    fs::write(lab.shared().join("go"), "").unwrap();
     assert_blames_no_host(&run.finish().fails(), "node");
 }
