@@ -56,7 +56,8 @@ pub fn run() -> io::Result<()> {
     agent.programs.end_all();
     agent.ranks.end_all();
     agent.published.clear();
-    served.and_then(|()| say(&FromAgent::Leaving))
+    // Unasked, that word means silence. With its input closed, the agent just closes its output.
+    if served? { say(&FromAgent::Leaving) } else { Ok(()) }
 }
 
 fn say(message: &FromAgent) -> io::Result<()> {
@@ -84,11 +85,13 @@ struct Agent {
 }
 
 impl Agent {
-    fn serve(&mut self, inbox: &Receiver<Event>, watchdog: &mut Watchdog) -> io::Result<()> {
+    /// Gives whether its input is still open.
+    fn serve(&mut self, inbox: &Receiver<Event>, watchdog: &mut Watchdog) -> io::Result<bool> {
         let (mut heard, mut spoke) = (Instant::now(), Instant::now());
         loop {
             match inbox.recv_timeout(self.ranks.next_look().unwrap_or(TICK)) {
-                Ok(Event::Controller(ToAgent::Leave) | Event::ControllerGone) => return Ok(()),
+                Ok(Event::Controller(ToAgent::Leave)) => return Ok(true),
+                Ok(Event::ControllerGone) => return Ok(false),
                 Ok(Event::Controller(message)) => {
                     heard = Instant::now();
                     self.obey(message)?;
@@ -113,7 +116,7 @@ impl Agent {
             watchdog.feed(patience)?;
             self.ranks.look().iter().try_for_each(say)?;
             if heard.elapsed() > patience {
-                return Ok(());
+                return Ok(true);
             }
             if spoke.elapsed() >= BEAT {
                 spoke = Instant::now();
