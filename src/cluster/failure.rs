@@ -56,6 +56,8 @@ pub enum Reason {
     },
     /// A fault of the machine that the controller runs on.
     Controller,
+    /// A signal ended the system's ssh, on that machine too.
+    ClientKilled(Exit),
     AgentDied(Option<Exit>),
     AgentFroze,
     WentSilent(Duration),
