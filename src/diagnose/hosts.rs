@@ -204,6 +204,12 @@ fn explain(reason: &Reason) -> Trouble {
             "Mend that here. If it ran out of files or processes, raise `ulimit -n` and `ulimit -u`.",
         )
         .blameless(),
+        Reason::ClientKilled(exit) => ssh(
+            Inspect,
+            &format!("lost, as the ssh process on this machine {exit}"),
+            "Look on the machine that commdiag runs on for an out-of-memory kill, or a job that ends stray processes.",
+        )
+        .blameless(),
         Reason::AgentDied(Some(exit)) => Trouble::new(
             Code::RankDied,
             Inspect,

@@ -9,9 +9,12 @@ use std::time::Duration;
 use socket2::Socket;
 
 use super::own_fault;
-use crate::cluster::HostFailure;
+use crate::cluster::{HostFailure, Reason};
 use crate::process::{Tethered, stdio};
 use crate::protocol::{Exit, Reader};
+
+/// A process closes its files before its end can be seen.
+const EXITING: Duration = Duration::from_millis(500);
 
 /// The far end's standard input, and its standard output and error together.
 pub struct Channel {
@@ -79,6 +82,15 @@ impl Channel {
     /// Whether the transport's process, if there is one, ends by itself within `limit`.
     pub fn ends_within(&self, limit: Duration) -> bool {
         self.process.as_ref().is_none_or(|process| process.await_ending(limit).is_some())
+    }
+
+    /// For a stream that has ended. ssh gives the far end's fate as a status, never as a signal.
+    pub fn killed_client(&self) -> Option<HostFailure> {
+        let client = self.process.as_ref().filter(|_| self.transport == "ssh")?;
+        match client.await_ending(EXITING)? {
+            exit @ Exit::Signal(_) => Some(Reason::ClientKilled(exit).into()),
+            Exit::Status(_) => None,
+        }
     }
 
     /// Ends the transport's process, if there is one, and tells how it ended.

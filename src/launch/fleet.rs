@@ -179,6 +179,10 @@ impl Fleet {
             {
                 self.dismiss(host, Reason::AgentFroze.into());
             }
+            // The agent gave up first. Its thread does not know how long a job's agents wait.
+            (Note::Down(HostFailure { reason: Reason::WentSilent(_), evidence }), _) => {
+                self.dismiss(host, HostFailure { reason: Reason::WentSilent(patience), evidence });
+            }
             (Note::Down(failure), _) => self.dismiss(host, failure),
             (Note::Entered(_) | Note::Message(_), _) => {}
         }
@@ -283,6 +287,7 @@ fn relay(mut channel: Channel, tell: &dyn Fn(Note)) -> HostFailure {
                 break Reason::AgentDied(Some(Exit::from_shell(status)));
             }
             Some(message) => tell(Note::Message(message)),
+            None if let Some(failure) = channel.killed_client() => return failure,
             // Only a local agent is itself the process at the far end.
             None => {
                 break Reason::AgentDied(channel.close().filter(|_| channel.transport == "local"));

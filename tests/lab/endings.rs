@@ -100,3 +100,19 @@ fn an_idle_agent_is_small() {
     trap.release();
     run.finish().passes();
 }
+
+#[test]
+#[ignore = "needs root and the lab"]
+fn a_killed_shell_or_ssh_is_told_as_what_it_is() {
+    let lab = Lab::up(3);
+    let (run, _trap) = held(&lab, "init-check", "init", "");
+    lab.on("node02", "kill -KILL $(pgrep -xf '/bin/sh -s')");
+    run.finish().fails().assert_blames("node02", "rank-died", "connection to its agent closed");
+
+    let (run, _trap) = held(&lab, "init-check", "init", "--launcher ssh");
+    lab.on("login", "kill -KILL $(pgrep -f '^ssh .* node02')");
+    let report = run.finish().fails();
+    assert_eq!(report.verdicts(), ["ssh-launch-failure unknown"], "{report}");
+    assert!(report.finding().to_string().contains("on this machine was killed by SIGKILL"));
+    lab.assert_nothing_left();
+}

@@ -152,6 +152,9 @@ impl Transport for System {
     }
 
     fn explain(&self, host: &Host, channel: &Channel) -> Option<HostFailure> {
+        if let Some(failure) = channel.killed_client() {
+            return Some(failure);
+        }
         let said = &channel.reader.other_output;
         let known = MESSAGES.iter().find_map(|(text, reason)| Some((said.find(text)?, reason)));
         let Some((line, reason)) = known else {

@@ -69,6 +69,8 @@ impl Fault {
             Kind::Kill(Role::Controller) | Kind::Freeze(Role::Controller) | Kind::LoginDown => {
                 vec![]
             }
+            // A frozen one cannot be told from a silent host.
+            Kind::Kill(Role::Client) => vec![],
             Kind::Cut => vec![&self.node, &self.next],
             _ => vec![&self.node],
         }
