@@ -18,12 +18,11 @@ mod supervisor;
 mod watchdog;
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::process::Tethered;
+use crate::process::{Temporary, Tethered};
 use crate::protocol::{
     self, Answer, BEAT, Facts, FromAgent, FromRank, ProcessId, Reader, SILENCE_LIMIT,
     ScriptFailure, ToAgent, ToRank,
@@ -57,8 +56,9 @@ pub fn run() -> io::Result<()> {
     let served = agent.serve(&inbox, &mut watchdog);
     agent.programs.end_all();
     agent.ranks.end_all();
-    agent.published.iter().for_each(|path| drop(std::fs::remove_file(path)));
-    served.and_then(|()| say(&FromAgent::Leaving))
+    agent.published.clear();
+    // Unasked, that word means silence. With its input closed, the agent just closes its output.
+    if served? { say(&FromAgent::Leaving) } else { Ok(()) }
 }
 
 fn say(message: &FromAgent) -> io::Result<()> {
@@ -82,15 +82,17 @@ struct Agent {
     /// Held so that a script that hangs is killed when the agent leaves.
     script: Option<Tethered>,
     /// Files that ranks left for their peers. A rank that is killed cannot remove its own.
-    published: Vec<PathBuf>,
+    published: Vec<Temporary>,
 }
 
 impl Agent {
-    fn serve(&mut self, inbox: &Receiver<Event>, watchdog: &mut Watchdog) -> io::Result<()> {
+    /// Gives whether its input is still open.
+    fn serve(&mut self, inbox: &Receiver<Event>, watchdog: &mut Watchdog) -> io::Result<bool> {
         let (mut heard, mut spoke) = (Instant::now(), Instant::now());
         loop {
             match inbox.recv_timeout(self.ranks.next_look().unwrap_or(TICK)) {
-                Ok(Event::Controller(ToAgent::Leave) | Event::ControllerGone) => return Ok(()),
+                Ok(Event::Controller(ToAgent::Leave)) => return Ok(true),
+                Ok(Event::ControllerGone) => return Ok(false),
                 Ok(Event::Controller(message)) => {
                     heard = Instant::now();
                     self.obey(message)?;
@@ -104,7 +106,7 @@ impl Agent {
                 }
                 Ok(Event::Rank(process, message)) => {
                     if let FromRank::Finished { answer: Answer::Published(path), .. } = &message {
-                        self.published.push(path.into());
+                        self.published.push(Temporary::adopt(path.into()));
                     }
                     say(&FromAgent::Rank(process, message))?;
                 }
@@ -115,7 +117,7 @@ impl Agent {
             watchdog.feed(patience)?;
             self.ranks.look().iter().try_for_each(say)?;
             if heard.elapsed() > patience {
-                return Ok(());
+                return Ok(true);
             }
             if spoke.elapsed() >= BEAT {
                 spoke = Instant::now();

@@ -11,13 +11,11 @@ use std::sync::mpsc::Sender;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tempfile::TempDir;
-
 use super::environment::Environment;
 use super::output::Output;
 use super::{Event, logs};
 use crate::backend::log_variables;
-use crate::process::{Tethered, stdio, this_program};
+use crate::process::{Temporary, Tethered, stdio, this_program};
 use crate::protocol::{
     self, BackendKind, FromAgent, ProcessId, RANK_TABLE, Reader, SCRATCH_VARIABLE, ToRank,
 };
@@ -46,12 +44,12 @@ struct RankProcess {
     hung_up: bool,
     stopped_since: Option<Instant>,
     /// Removed with the rank.
-    scratch: Option<TempDir>,
+    scratch: Option<Temporary>,
 }
 
 impl RankProcess {
     fn log(&self, process: ProcessId) -> FromAgent {
-        let scratch = self.scratch.as_ref().map(TempDir::path);
+        let scratch = self.scratch.as_ref().map(Temporary::path);
         FromAgent::Log(process, logs::collect(&self.output.last(Tail::LINES), scratch))
     }
 }
@@ -84,7 +82,7 @@ impl Supervisor {
             };
         }
         let scratch = (backend != BackendKind::Tcp).then(|| self.scratch()).transpose()?;
-        if let Some(folder) = scratch.as_ref().map(TempDir::path) {
+        if let Some(folder) = scratch.as_ref().map(Temporary::path) {
             command.env(SCRATCH_VARIABLE, folder).envs(log_variables(backend, folder));
         }
         // Vendor libraries print to standard output, so the protocol stays off it.
@@ -105,12 +103,13 @@ impl Supervisor {
     }
 
     /// A private folder for the library's log and the rank table.
-    pub fn scratch(&self) -> io::Result<TempDir> {
+    pub fn scratch(&self) -> io::Result<Temporary> {
         let within = |parent: &Path| {
             let folder = tempfile::Builder::new()
                 .prefix("commdiag-")
                 .permissions(Permissions::from_mode(0o700))
                 .tempdir_in(parent)?;
+            let folder = Temporary::adopt(folder.keep());
             let table = self
                 .rank_table
                 .as_ref()

@@ -13,6 +13,7 @@ mod last_words;
 mod launch;
 mod libraries;
 mod machine;
+mod neighbours;
 mod network;
 mod real_nccl;
 mod rendezvous;

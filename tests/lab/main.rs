@@ -1,16 +1,20 @@
 //! The real binary against real sshd. See README.md.
 
+mod chaos;
 mod endings;
+mod full_disk;
 mod host_keys;
 mod links;
 mod locate;
 mod login;
 mod login_faults;
+mod outages;
 mod over_time;
 mod passwords;
 mod scorecard;
 #[path = "../support/mod.rs"]
 mod support;
+mod two_users;
 mod upload;
 
 use support::Lab;
@@ -27,6 +31,11 @@ fn commdiag(lab: &Lab, command: &str, flags: &str) -> String {
 
 fn init_check(lab: &Lab, flags: &str) -> support::Outcome {
     lab.run(&commdiag(lab, "init-check", flags))
+}
+
+/// A number from the environment.
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |number| number.parse().unwrap())
 }
 
 fn ssh_config(lab: &Lab, text: &str) {
