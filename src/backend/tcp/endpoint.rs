@@ -85,10 +85,11 @@ impl Endpoint {
             pulse::beat();
             match socket.connect_timeout(&self.scoped(at.ip(), at.port()).into(), wait) {
                 Ok(()) => return Wire::new(socket.into(), peer, patience),
-                Err(error) if let Some(number) = error.raw_os_error() => {
-                    return Err(unreached(peer, at, Errno::from_raw(number).desc()));
+                Err(error) => {
+                    if let Some(number) = error.raw_os_error() {
+                        return Err(unreached(peer, at, Errno::from_raw(number).desc()));
+                    }
                 }
-                Err(_) => {}
             }
         }
         Err(unreached(peer, at, "no answer"))

@@ -166,9 +166,10 @@ impl Transport for System {
             && !matches!(reason, Reason::Dropped | Reason::Silent);
         let reason = match reason {
             _ if own_to_proxy => Reason::ProxyFailed,
-            Reason::Silent if let Some(evidence) = self.silent_jump_host(host) => {
-                return Some(Reason::ProxyFailed.because(evidence));
-            }
+            Reason::Silent => match self.silent_jump_host(host) {
+                Some(evidence) => return Some(Reason::ProxyFailed.because(evidence)),
+                None => Reason::Silent,
+            },
             Reason::LoginRefused if self.has_tried_password(host, line) => Reason::PasswordRefused,
             reason => reason.clone(),
         };
