@@ -26,9 +26,9 @@ pub fn start_agent(
     enter: &dyn Fn(Stage),
 ) -> Result<Channel, HostFailure> {
     let mut channel = transport.shell(host, enter)?;
-    let binaries = binaries.all()?;
+    let offered = binaries.all()?;
     let offer = |b: &&Binary| format!("{} {} {}", b.machine, b.checksum, b.bytes.len());
-    let script = format!("{SCRIPT}main {}; exit\n", binaries.iter().map(offer).join(" "));
+    let script = format!("{SCRIPT}main {}; exit\n", offered.iter().map(offer).join(" "));
     // A shell reads ahead, so the script must wait until the first shell has read its last line.
     let entry = prefix.map(|prefix| entry(&prefix.for_host(host)));
     // If a write fails, the channel has closed, and what there is to read says why.
@@ -53,13 +53,21 @@ pub fn start_agent(
                 return Err(HostFailure { reason: Reason::PrefixFailed, evidence });
             }
             Some(FromAgent::Upload { machine }) => {
-                let binary = binaries.iter().find(|binary| binary.machine == machine);
+                let binary = offered.iter().find(|binary| binary.machine == machine);
                 for chunk in binary.iter().flat_map(|binary| binary.bytes.chunks(UPLOAD_CHUNK)) {
                     enter(Stage::Upload);
                     (&*channel.socket).write_all(chunk).ok();
                 }
             }
-            None if let Some(failure) = transport.explain(host, &channel) => return Err(failure),
+            Some(FromAgent::NoAgentFor { system, machine }) => {
+                let evidence = Vec::from_iter(binaries.why_none_for(&machine));
+                let reason = Reason::NoAgentFor { system, machine };
+                return Err(HostFailure { reason, evidence });
+            }
+            None => {
+                let failure = transport.explain(host, &channel);
+                return failure.map_or_else(|| greet(channel, None), Err);
+            }
             message => return greet(channel, message),
         }
     }
@@ -86,9 +94,6 @@ fn greet(mut channel: Channel, message: Option<FromAgent>) -> Result<Channel, Ho
             return Ok(channel);
         }
         Some(FromAgent::Hello { version }) => return Err(Reason::OtherProtocol { version }.into()),
-        Some(FromAgent::NoAgentFor { system, machine }) => {
-            return Err(Reason::NoAgentFor { system, machine }.into());
-        }
         Some(FromAgent::NoCache { tried }) => Reason::NoCache { tried },
         Some(FromAgent::Exited { status, libc }) => match Exit::from_shell(status) {
             _ if output.find("GLIBC_").is_some() || libc.is_empty() => {

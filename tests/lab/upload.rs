@@ -161,6 +161,49 @@ fn another_cpu_type_is_named_and_gets_its_own_binary() {
 
 #[test]
 #[ignore = "needs root and the lab"]
+fn a_binary_beside_the_controller_is_used_only_if_it_is_the_right_one() {
+    const SIBLING: &str = "/usr/local/bin/commdiag-riscv64";
+    let lab = Lab::up(2);
+    let place = |alter: fn(&mut Vec<u8>), then: &str| {
+        altered_binary(&lab, alter);
+        lab.root("login", &format!("f={SIBLING}; rm -f $f; install /shared/agent $f; {then}"));
+    };
+    let for_riscv: fn(&mut Vec<u8>) = |bytes| bytes[MACHINE_AT] = 243;
+    let of_another_version: fn(&mut Vec<u8>) = |bytes| {
+        bytes[MACHINE_AT] = 243;
+        let stamp = concat!("<commdiag version ", env!("CARGO_PKG_VERSION"), ">");
+        let at = memchr::memmem::find(bytes, stamp.as_bytes()).unwrap();
+        bytes[at + stamp.len() - 2] ^= 1;
+    };
+    lab.root("node02", "cd /usr/local/bin; echo 'echo Linux riscv64' >uname; chmod 755 uname");
+
+    for (alter, then, why) in [
+        (for_riscv, "rm $f", "No such file"),
+        (of_another_version, "", concat!("it is not commdiag ", env!("CARGO_PKG_VERSION"))),
+        (|bytes| bytes[MACHINE_AT] = 21, "", "it is built for ppc64le"),
+        (for_riscv, "truncate -s 1000000 $f", "not a whole Linux binary"),
+        (for_riscv, "rm $f; mkfifo -m 644 $f", "not a whole Linux binary"),
+        (for_riscv, "chown nobody $f", "another user could have changed it"),
+        (for_riscv, "chmod o+w $f", "another user could have changed it"),
+    ] {
+        place(alter, then);
+        let report = init_check(&lab, "").exits(2).report();
+        report.assert_blames("node02", "agent-cannot-run", "CPU type is riscv64");
+        let evidence = report.finding()["evidence"].to_string();
+        assert!(evidence.contains(SIBLING) && evidence.contains(why), "{evidence}");
+        assert_eq!(report.column("hosts", "status")[0], "ok");
+        assert_eq!(cache(&lab, "node02"), "");
+    }
+
+    // It only claims to be for RISC-V; scripts/aarch64-check runs a real one.
+    place(for_riscv, "");
+    let report = init_check(&lab, "").exits(2).report();
+    report.assert_blames("node02", "agent-cannot-run", "would not start");
+    lab.on("node02", &format!("cmp /shared/agent {CACHED}"));
+}
+
+#[test]
+#[ignore = "needs root and the lab"]
 fn an_older_glibc_is_named() {
     let lab = Lab::up(2);
     let flag = altered_binary(&lab, |bytes| {
