@@ -13,7 +13,7 @@ use crate::probe::Session;
 use crate::report::Report;
 
 /// Flags of `ClusterOptions` that are about running a communicator.
-const UNUSED: [&str; 4] = ["lib", "isolate_devices", "share_device", "allow_busy"];
+const UNUSED: [&str; 5] = ["lib", "isolate_devices", "share_device", "allow_busy", "meet"];
 /// And those that only choose what goes into a new table.
 const FOR_GENERATE: [&str; 6] =
     ["devices", "ranks_per_host", "iface", "ip", "exclude", "rank_table"];
@@ -34,7 +34,7 @@ pub fn only_with(reason: &'static str) -> impl Fn(Arg) -> Arg {
         ("hosts", _) => flag.requires(reason).help(
             "The host of each server, in rank order [default: its host_ip, else its server_id]",
         ),
-        (_, Some("Hosts" | "Ranks" | "SSH")) => for_generate(flag).requires(reason),
+        (_, Some("Hosts" | "Ranks" | "Launcher" | "SSH")) => for_generate(flag).requires(reason),
         _ => flag,
     }
 }
