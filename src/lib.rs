@@ -20,4 +20,4 @@ mod report;
 mod text;
 mod units;
 
-pub use commands::run;
+pub use commands::{command_line, run};

@@ -89,7 +89,7 @@ pub struct ClusterOptions {
     #[arg(long, value_name = "N", value_parser = parse_ranks, help_heading = "Ranks")]
     pub ranks_per_host: Option<usize>,
 
-    /// Set a variable for the ranks; NAME alone passes on its value here
+    /// Set a variable for the ranks; NAME alone passes on the value in your shell
     #[arg(short = 'x', long, value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(parse_assignment), help_heading = "Ranks")]
     pub env: Vec<(String, Bytes)>,
 
@@ -138,7 +138,8 @@ pub struct ClusterOptions {
     #[arg(long, help_heading = "SSH")]
     pub accept_new_host_keys: bool,
 
-    /// A commdiag binary for hosts with another CPU type or an older glibc; one for each CPU type
+    /// A commdiag binary for hosts with another CPU type or an older glibc; may be repeated
+    /// [default: this one, or commdiag-aarch64 and the like beside it]
     #[arg(long, value_name = "PATH", help_heading = "Launcher")]
     pub agent: Vec<PathBuf>,
 }

@@ -18,7 +18,7 @@ pub struct LinkOptions {
     #[arg(long, value_name = "N", value_parser = parse_streams)]
     pub streams: Option<usize>,
 
-    /// How far under the median of its like a link may be, in percent [default: 15]
+    /// How much slower than similar links a link may be, in percent [default: 15]
     #[arg(long, value_name = "PERCENT", value_parser = parse_tolerance)]
     pub tolerance: Option<f64>,
 
@@ -66,7 +66,7 @@ pub struct HandshakeOptions {
     #[arg(long, value_name = "PATH")]
     pub rendezvous_path: Option<String>,
 
-    /// The rank that makes the id
+    /// The rank that makes the communicator's unique id
     #[arg(long, value_name = "RANK", default_value_t = 0)]
     pub root: usize,
 

@@ -21,6 +21,9 @@ const MOST_SIZES: usize = 10_000;
 const MOST_ITERATIONS: u64 = 10_000_000;
 
 /// Time a collective over a range of sizes, as nccl-tests and hccl_test do
+///
+/// The flags, and the formulas for algorithm and bus bandwidth, are those of nccl-tests. It needs
+/// neither MPI nor anything built on the hosts, and checks the data on every rank.
 #[derive(Args)]
 #[command(
     mut_arg("ranks_per_host", |arg| arg.short('g').visible_short_alias('p')),
@@ -28,7 +31,7 @@ const MOST_ITERATIONS: u64 = 10_000_000;
 Examples:
   commdiag bench all-reduce --hosts 'node[01-16]' -b 8 -e 8G -f 2
   commdiag bench all_gather --hostfile hosts -p 8 -b 8K -e 64M -f 2 -d bfp16
-  commdiag bench all-to-all --hostfile hosts -b 1G -e 1G --duration 30m --strict
+  commdiag bench all-to-all --hostfile hosts -b 1G -e 1G --duration 30m
   commdiag bench all-reduce -g 8 -b 8 -e 128M -f 2 --format nccl-tests"
 )]
 pub struct Arguments {

@@ -31,13 +31,14 @@ const FAILURES_LISTED: usize = 8;
 const NO_READER: u8 = 141;
 
 /// Run your own program as ranks, with the environment set up
+///
+/// Each rank gets RANK, LOCAL_RANK, WORLD_SIZE, MASTER_ADDR and the like; --dry-run shows them all.
+/// When one rank fails, the others are stopped, and its last lines are shown.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   commdiag launch --hosts 'node[01-04]' -- python train.py --epochs 3
-  commdiag launch --rank-table hccl.json --log-dir logs -- ./run.sh
-
-The exit status is that of the rank that failed first.")]
+  commdiag launch --rank-table hccl.json --log-dir logs -- ./run.sh")]
 #[command(mut_arg("share_device", |it| it.hide(true)), mut_arg("allow_busy", |it| it.hide(true)))]
 #[command(mut_arg("meet", |it| it.hide(true)))]
 pub struct Arguments {

@@ -2,8 +2,10 @@
 
 mod bench;
 mod cluster_test;
+mod completions;
 mod explain;
 mod good_hosts;
+mod help;
 mod launch;
 mod output;
 mod preflight;
@@ -15,7 +17,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::cluster::job::Job;
 use crate::cluster::{HandshakeOptions, InputError, LinkOptions, MeshOptions};
@@ -26,16 +28,24 @@ use crate::text::printable;
 use crate::{agent, process};
 use cluster_test::TestArguments;
 
-const EXIT_STATUSES: &str = "\
-Exit status:
-  0    no fault
-  1    the cluster shows a fault
-  2    commdiag could not do the job, or part of it went untested
-  130  interrupted";
-
-/// Find the faulty host, device or link in a cluster. The hosts need nothing but sshd.
+/// Find the faulty host, device or link in a GPU or NPU cluster
+///
+/// commdiag tests NCCL, HCCL, or the TCP network under them. Run it on one machine: it logs in to
+/// the hosts, copies itself there, and says what is at fault and what to do about it. The hosts
+/// need only sshd, and nothing needs root or stays running.
 #[derive(Parser)]
-#[command(name = "commdiag", version, after_help = EXIT_STATUSES, max_term_width = 100)]
+#[command(
+    name = "commdiag",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  commdiag ring-test
+  commdiag init-check --hosts 'node[01-16]'
+  commdiag mesh-test --hosts 'node[01-16]' --output run.html
+  commdiag explain slurm-1234.out
+  commdiag help ring-test"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -44,6 +54,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Start the ranks, form a communicator and move verified data; name the rank and phase that fail
+    ///
+    /// Use it when a job hangs or fails as it starts. Each phase has a deadline, so a hang becomes
+    /// a finding, and the rank that caused it is told apart from those that only waited.
     #[command(after_help = "\
 Examples:
   commdiag init-check --hosts 'node[01-16]'
@@ -56,6 +69,10 @@ Examples:
     },
 
     /// Measure bandwidth and latency of each ring link, in each direction
+    ///
+    /// Each rank is paired with its neighbours, so the number of rounds does not grow with the
+    /// cluster. A link that is slower than similar ones is measured again, and its ends are tried
+    /// with healthy partners, to tell a faulty host or device from a faulty link.
     #[command(after_help = "\
 Examples:
   commdiag ring-test
@@ -68,6 +85,9 @@ Examples:
     },
 
     /// Measure all pairs, or some partners of each rank, and draw them as a heat map
+    ///
+    /// It takes longer than ring-test, and also finds the faults that lie between two particular
+    /// hosts, racks or switches. On a large cluster, --peers keeps it short.
     #[command(after_help = "\
 Examples:
   commdiag mesh-test --hosts 'node[01-16]' --iface data0
@@ -81,17 +101,19 @@ Examples:
         mesh: MeshOptions,
     },
 
+    Bench(bench::Arguments),
+
+    Preflight(preflight::Arguments),
+
+    Explain(explain::Arguments),
+
     Launch(launch::Arguments),
 
     RankTable(rank_table::Arguments),
 
-    Explain(explain::Arguments),
-
-    Preflight(preflight::Arguments),
-
-    Bench(bench::Arguments),
-
     Report(report::Arguments),
+
+    Completions(completions::Arguments),
 
     #[command(hide = true)]
     Agent {
@@ -123,11 +145,17 @@ enum Error {
     Io(&'static str, io::Error),
 }
 
+/// Every command and flag with its help, which the man pages and completions are made from.
+pub fn command_line() -> clap::Command {
+    help::with_exit_statuses(Cli::command())
+}
+
 pub fn run() -> ExitCode {
     if let Some(status) = password::serve_as_helper() {
         return status;
     }
-    let mut command = Cli::parse().command;
+    let parsed = Cli::from_arg_matches_mut(&mut command_line().get_matches());
+    let mut command = parsed.unwrap_or_else(|error| error.exit()).command;
     let status = match command.test_arguments().map(join_job).unwrap_or(Ok(Part::Alone)) {
         Ok(Part::Alone) => settle(command.run()),
         Ok(Part::Controller(crew)) => {
@@ -209,6 +237,7 @@ impl Command {
             Self::Preflight(arguments) => arguments.run(),
             Self::Bench(arguments) => arguments.run(),
             Self::Report(arguments) => arguments.run(),
+            Self::Completions(arguments) => arguments.run(),
             Self::Agent { folder } => {
                 // Back to where the login started, from the cache that the agent was run in.
                 folder.map(std::env::set_current_dir);

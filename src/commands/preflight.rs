@@ -11,8 +11,8 @@ use crate::cluster::{LinkOptions, Request};
 #[command(after_help = "\
 Examples:
   commdiag preflight --hosts 'node[01-16]'
-  commdiag preflight --hostfile hosts --backend nccl --env-script ~/venv/bin/activate
-  commdiag preflight --hostfile hosts -x MASTER_ADDR=node01 -x MASTER_PORT=29501 --strict")]
+  commdiag preflight --hostfile hosts --env-script ~/venv/bin/activate
+  commdiag preflight --hostfile hosts -x MASTER_ADDR=node01 --strict")]
 pub struct Arguments {
     #[command(flatten)]
     pub(super) test: TestArguments,

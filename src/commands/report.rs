@@ -11,6 +11,8 @@ use crate::diagnose::baseline::Baseline;
 use crate::report::{Report, json, saved};
 
 /// Render a saved report again, or compare it with an earlier one
+///
+/// Save a run with --output run.json, and make any other format from it later. It contacts no host.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

@@ -23,6 +23,9 @@ const COMMAND: &str = "explain";
 const SCOPE: &str = "This covers only what the logs show. No host was tested.";
 
 /// Find the root cause in job logs, or print the runbook entry for a code
+///
+/// Give it the logs of all of a job's ranks: it tells the one that failed first from those that
+/// followed. It contacts no host.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

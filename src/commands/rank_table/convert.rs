@@ -18,8 +18,11 @@ use crate::report::Severity;
 use crate::text::count;
 
 /// Write a table in another dialect, or repair it
+///
+/// It contacts hosts only with --distribute, which the flags for hosts, launchers and SSH go with.
 #[derive(Args)]
 #[command(
+    override_usage = "commdiag rank-table convert [OPTIONS] <--to|--fix|--distribute> <FILE>",
     mut_args = remote::only_with("distribute"),
     group = ArgGroup::new("job").args(["to", "fix", "distribute"]).multiple(true).required(true),
     after_help = "\
@@ -46,6 +49,8 @@ pub struct Convert {
 }
 
 /// Join tables, and number their ranks again
+///
+/// It contacts hosts only with --distribute, which the flags for hosts, launchers and SSH go with.
 #[derive(Args)]
 #[command(mut_args = remote::only_with("distribute"), after_help = "\
 Examples:

@@ -23,7 +23,7 @@ use crate::report::Severity;
     after_help = "\
 Examples:
   commdiag rank-table generate --hosts 'node[01-16]' --output hccl.json
-  commdiag rank-table generate --hostfile hosts --to mindie --distribute /etc/mindie/table.json
+  commdiag rank-table generate --hosts a,b --to mindie --distribute /srv/t.json
   commdiag rank-table generate --hosts a,b --to prefill-decode --prefill 8
   commdiag rank-table generate --config servers.yaml --devices 0-3"
 )]

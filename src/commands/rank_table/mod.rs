@@ -17,6 +17,9 @@ use crate::report::table::{self, Page};
 use crate::report::{Finding, Severity};
 
 /// Generate, validate, show, convert and merge Ascend rank tables
+///
+/// A rank table is the JSON file that tells HCCL which servers and devices a job has, with their
+/// addresses and ranks. Any test can also take its hosts from one, with --rank-table.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

@@ -21,12 +21,14 @@ use crate::text::count;
 const COMMAND: &str = "rank-table validate";
 
 /// Report every fault of a table, with its place, what HCCL would do, and the fix
+///
+/// It contacts hosts only with --live, which the flags for hosts, launchers and SSH go with.
 #[derive(Args)]
 #[command(mut_args = remote::only_with("live"), after_help = "\
 Examples:
   commdiag rank-table validate hccl.json --chip a2
   commdiag rank-table validate ranktable.json --for mindie --live
-  kubectl get configmap rings-config-job -o yaml | commdiag rank-table validate -")]
+  kubectl get cm rings-config-job -o yaml | commdiag rank-table validate -")]
 pub struct Arguments {
     /// Tables of any dialect, or ConfigMaps that hold one; - is standard input
     #[arg(required = true, value_name = "FILE")]
