@@ -13,7 +13,7 @@ const DESCRIPTION: [&str; 3] = [
      flags. No file is read unless it is named.",
     "A flag beats a host's entry, which beats the common value. A user or port in a host list or \
      host file beats them all. Paths are relative to the config.",
-    "Keys may have - for _, and unknown keys are refused. A switch is true or false. Inside YAML's \
+    "Keys may have - for _, and unknown keys are refused. A key whose flag takes no value is true or false. Inside YAML's \
      square brackets, quote a range: hosts: ['node[01-16]'].",
 ];
 

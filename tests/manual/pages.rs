@@ -51,7 +51,9 @@ impl Page {
             roff.text(links.concat()).control("PP", []);
             roff.text([roman("The full manual is in share/doc/commdiag/docs of the release.")]);
         });
-        self.0.lines().map(str::trim_end).filter(|line| !line.is_empty()).join("\n") + "\n"
+        let lines = self.0.lines().map(str::trim_end).filter(|line| !line.is_empty());
+        // clap_mangen doubles its line breaks, which mandoc warns of.
+        lines.dedup_by(|a, b| a == b && *a == ".br").join("\n") + "\n"
     }
 }
 
