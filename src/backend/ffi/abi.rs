@@ -1,6 +1,6 @@
 //! Turns a library's table into C++ assertions, which `scripts/abi-check` compiles.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 use std::path::PathBuf;
 
 use crate::backend::{hccl, nccl};
@@ -18,8 +18,9 @@ macro_rules! spell {
 
 spell!(
     c_void = "void",
-    c_char = "char",
-    u8 = "uint8_t",
+    // c_char is the first on x86-64, and the second on aarch64.
+    i8 = "char",
+    u8 = "char",
     i32 = "int32_t",
     u32 = "uint32_t",
     u64 = "uint64_t",
