@@ -163,7 +163,7 @@ fn another_cpu_type_is_named_and_gets_its_own_binary() {
 #[ignore = "needs root and the lab"]
 fn a_binary_beside_the_controller_is_used_only_if_it_is_the_right_one() {
     const SIBLING: &str = "/usr/local/bin/commdiag-riscv64";
-    let lab = Lab::up(2);
+    let lab = Lab::up(3);
     let place = |alter: fn(&mut Vec<u8>), then: &str| {
         altered_binary(&lab, alter);
         lab.root("login", &format!("f={SIBLING}; rm -f $f; install /shared/agent $f; {then}"));
@@ -175,7 +175,7 @@ fn a_binary_beside_the_controller_is_used_only_if_it_is_the_right_one() {
         let at = memchr::memmem::find(bytes, stamp.as_bytes()).unwrap();
         bytes[at + stamp.len() - 2] ^= 1;
     };
-    lab.root("node02", "cd /usr/local/bin; echo 'echo Linux riscv64' >uname; chmod 755 uname");
+    lab.root("node03", "cd /usr/local/bin; echo 'echo Linux riscv64' >uname; chmod 755 uname");
 
     for (alter, then, why) in [
         (for_riscv, "rm $f", "No such file"),
@@ -188,18 +188,18 @@ fn a_binary_beside_the_controller_is_used_only_if_it_is_the_right_one() {
     ] {
         place(alter, then);
         let report = init_check(&lab, "").exits(2).report();
-        report.assert_blames("node02", "agent-cannot-run", "CPU type is riscv64");
+        report.assert_blames("node03", "agent-cannot-run", "CPU type is riscv64");
         let evidence = report.finding()["evidence"].to_string();
         assert!(evidence.contains(SIBLING) && evidence.contains(why), "{evidence}");
-        assert_eq!(report.column("hosts", "status")[0], "ok");
-        assert_eq!(cache(&lab, "node02"), "");
+        assert_eq!(report.column("hosts", "status")[..2], ["ok", "ok"]);
+        assert_eq!(cache(&lab, "node03"), "");
     }
 
     // It only claims to be for RISC-V; scripts/aarch64-check runs a real one.
     place(for_riscv, "");
     let report = init_check(&lab, "").exits(2).report();
-    report.assert_blames("node02", "agent-cannot-run", "would not start");
-    lab.on("node02", &format!("cmp /shared/agent {CACHED}"));
+    report.assert_blames("node03", "agent-cannot-run", "would not start");
+    lab.on("node03", &format!("cmp /shared/agent {CACHED}"));
 }
 
 #[test]
