@@ -10,8 +10,11 @@ mod cluster;
 mod commands;
 mod destination;
 mod diagnose;
+mod files;
 #[cfg(test)]
 mod fuzz;
+mod hostlist;
+mod input;
 mod launch;
 mod machine;
 mod probe;

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use nix::net::if_::InterfaceFlags;
 use nix::sys::socket::SockaddrStorage;
 
-use crate::backend::host::read;
+use crate::files::read;
 use crate::protocol::Interface;
 use crate::units::Bandwidth;
 

@@ -120,6 +120,14 @@ pub fn mode<T: Ord + std::hash::Hash>(values: impl IntoIterator<Item = T>) -> Op
     counts.into_iter().map(|(value, count)| (count, value)).max().map(|(_, value)| value)
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum IpVersion {
+    #[value(name = "4")]
+    V4,
+    #[value(name = "6")]
+    V6,
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -1,6 +1,7 @@
 //! The error counters of NICs and InfiniBand ports. Those that rise during a test are evidence.
 
-use crate::backend::host::{self, entries, rdma};
+use crate::backend::host::{self, rdma};
+use crate::files::{self, entries};
 use crate::protocol::Counters;
 
 /// Columns of /proc/net/dev, after the name.
@@ -33,7 +34,7 @@ pub fn read() -> Counters {
         }
     };
     for (device, columns) in
-        host::read("/proc/net/dev").lines().filter_map(|line| line.split_once(':'))
+        files::read("/proc/net/dev").lines().filter_map(|line| line.split_once(':'))
     {
         let (device, columns): (_, Vec<&str>) =
             (device.trim(), columns.split_whitespace().collect());
@@ -43,7 +44,7 @@ pub fn read() -> Counters {
         add(
             device,
             "carrier_changes",
-            &host::read(format!("/sys/class/net/{device}/carrier_changes")),
+            &files::read(format!("/sys/class/net/{device}/carrier_changes")),
         );
     }
     for device in entries(rdma::ADAPTERS) {
@@ -53,7 +54,7 @@ pub fn read() -> Counters {
                 add(
                     &name,
                     counter.rsplit('/').next().unwrap_or(counter),
-                    &host::read(port.join(counter)),
+                    &files::read(port.join(counter)),
                 );
             }
         }

@@ -9,6 +9,7 @@ use std::process::{ChildStdout, Command, Stdio};
 
 use super::ascend;
 use super::output::Output;
+use crate::files::in_home;
 use crate::process::Tethered;
 use crate::protocol::{Assignment, Preparation, ScriptFailure, Setting, Source, Value};
 use crate::text::excerpt;
@@ -86,10 +87,7 @@ pub fn prepare(
 }
 
 fn readable(script: &str) -> io::Result<PathBuf> {
-    let path = match (script.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => PathBuf::from(script),
-    };
+    let path = in_home(script);
     if path.metadata()?.is_dir() {
         return Err(io::ErrorKind::IsADirectory.into());
     }

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use crate::backend::host::{entries, file_name, read};
+use crate::files::{entries, file_name, read};
 use crate::machine::{interfaces, network_stack};
 use crate::protocol::{Facts, PciDevice, ScriptFailure, Setting, Vendor};
 

@@ -38,6 +38,7 @@ const TICK: Duration = Duration::from_millis(200);
 enum Event {
     Controller(ToAgent),
     ControllerGone,
+    Sourcing(Option<Tethered>),
     Prepared(Result<(Environment, Facts), ScriptFailure>),
     Rank(ProcessId, FromRank),
     RankHungUp(ProcessId),
@@ -97,6 +98,7 @@ impl Agent {
                     heard = Instant::now();
                     self.obey(message)?;
                 }
+                Ok(Event::Sourcing(script)) => self.script = script,
                 Ok(Event::Prepared(prepared)) => {
                     let facts = prepared.map(|(environment, facts)| {
                         self.ranks.environment = environment;
@@ -129,11 +131,11 @@ impl Agent {
     fn obey(&mut self, message: ToAgent) -> io::Result<()> {
         match message {
             ToAgent::Prepare(preparation) => {
-                let (script, finish) = environment::prepare(preparation);
-                self.script = script;
                 let events = self.events.clone();
-                // A script or a sick device can block, and the agent must keep answering.
+                // A script, a home folder or a sick device can block, and the agent must answer.
                 thread::spawn(move || {
+                    let (script, finish) = environment::prepare(preparation);
+                    events.send(Event::Sourcing(script)).ok();
                     let prepared = finish().map(|prepared| {
                         let facts = facts::gather(prepared.settings, prepared.complaint);
                         (prepared.environment, facts)
@@ -141,7 +143,7 @@ impl Agent {
                     events.send(Event::Prepared(prepared)).ok();
                 });
             }
-            ToAgent::StoreRankTable(text) => self.ranks.rank_table = Some(text),
+            ToAgent::StoreRankTable(table) => self.ranks.rank_table = Some(table.unpack()?),
             ToAgent::KeepLogs => self.ranks.keeps_logs = true,
             ToAgent::ReadCounters => {
                 self.ranks.logs().iter().try_for_each(say)?;

@@ -3,10 +3,11 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::backend::hccl::census;
 use crate::destination::Destination;
+use crate::files::in_home;
 use crate::protocol::npus::{Order, Reply, Stage, TABLE_MODE};
 use crate::protocol::{Fault, FaultKind};
 
@@ -17,18 +18,13 @@ pub fn obey(order: Order) -> Result<Reply, Fault> {
         }
         Order::Copy { stage, path, table, may_replace } => {
             let done =
-                table.unpack().and_then(|table| copy(stage, &expand(&path), &table, may_replace));
+                table.unpack().and_then(|table| copy(stage, &in_home(&path), &table, may_replace));
             Ok(Reply::Copied(done.map_err(|error| match error.kind() {
                 ErrorKind::AlreadyExists => "another file is there; --force replaces it".to_owned(),
                 _ => error.to_string(),
             })))
         }
     }
-}
-
-fn expand(path: &str) -> PathBuf {
-    let in_home = path.strip_prefix("~/").zip(std::env::home_dir());
-    in_home.map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
 fn copy(stage: Stage, path: &Path, table: &[u8], may_replace: bool) -> io::Result<()> {

@@ -31,7 +31,7 @@ const SOON: Duration = Duration::from_millis(1);
 
 pub struct Supervisor {
     pub environment: Environment,
-    pub rank_table: Option<String>,
+    pub rank_table: Option<Vec<u8>>,
     pub keeps_logs: bool,
     events: Sender<Event>,
     ranks: HashMap<ProcessId, RankProcess>,
@@ -72,6 +72,8 @@ impl Supervisor {
         env: Vec<(String, Option<String>)>,
     ) -> io::Result<()> {
         let (socket, theirs) = UnixStream::pair()?;
+        // A stopped rank must not block its agent.
+        socket.set_write_timeout(Some(protocol::BEAT))?;
         let (output, pipe) = Output::capture()?;
         let mut command = this_program("rank");
         command.env_clear().envs(&self.environment);

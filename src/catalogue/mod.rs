@@ -10,7 +10,27 @@ pub use causes::Code;
 pub use complaints::Complaint;
 pub use lookup::{Topic, look_up, suggest};
 
-use crate::report::Action;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    /// The fault is in this host's hardware.
+    Drain,
+    Configure,
+    Inspect,
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Drain => "drain",
+            Self::Configure => "configure",
+            Self::Inspect => "inspect",
+        }
+    }
+}
 
 pub struct Entry {
     /// The section of the runbook that lists it.

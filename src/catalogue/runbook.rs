@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
+use super::Action;
 use super::complaints::{SECTIONS, Section};
 use super::{Code, vendor};
-use crate::report::Action;
 
 const OPENING: &str = "\
 # Runbook

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::{Host, InputError, hostfile, hostlist};
+use super::hostfile;
+use crate::hostlist::{self, Host};
+use crate::input::InputError;
 
 const NODE_LIST: &str = "SLURM_JOB_NODELIST";
 

@@ -10,16 +10,12 @@ use clap::ValueEnum;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{
-    DeserializeOwned, Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor,
-};
+use serde::de::{Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 
-use super::input::read_text;
-use super::{
-    BackendChoice, Host, InputError, IpVersion, LauncherChoice, hostlist, limits, options,
-    test_options,
-};
-use crate::units::Bandwidth;
+use super::{BackendChoice, LauncherChoice, limits, options, test_options};
+use crate::hostlist::{self, Host};
+use crate::input::{InputError, read_yaml};
+use crate::units::{Bandwidth, IpVersion};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -89,40 +85,6 @@ impl Config {
     pub fn read(path: &Path) -> Result<Self, InputError> {
         read_yaml(path)
     }
-}
-
-/// Without its place, which goes in front, as in every other message.
-pub fn yaml_cause(error: &serde_saphyr::Error) -> String {
-    let cause = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
-    cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause).to_owned()
-}
-
-pub fn read_yaml<T: DeserializeOwned + Default>(path: &Path) -> Result<T, InputError> {
-    parse_yaml(path, &read_text(path)?)
-}
-
-pub(super) fn parse_yaml<T: DeserializeOwned + Default>(
-    path: &Path,
-    text: &str,
-) -> Result<T, InputError> {
-    // Text pasted from a web page has these. YAML takes them for letters, so that a key or
-    // an indent silently becomes part of a value.
-    let unquoted =
-        |line: &str| line.chars().take_while(|c| !"#'\"".contains(*c)).contains(&'\u{a0}');
-    if let Some(index) = text.lines().position(unquoted) {
-        let cause = "this line has a no-break space (U+00A0); type a plain space instead";
-        return Err(InputError::at_line(path, index as u64 + 1, cause));
-    }
-    // Otherwise `n` and `no` would not be names.
-    let options = serde_saphyr::options! { strict_booleans: true };
-    let parsed: Result<Option<T>, _> = serde_saphyr::from_str_with_options(text, options);
-    parsed.map(Option::unwrap_or_default).map_err(|error| {
-        let cause = yaml_cause(&error);
-        match error.location() {
-            Some(location) => InputError::at_line(path, location.line(), cause),
-            None => InputError::new(path.display(), cause),
-        }
-    })
 }
 
 /// Declares a value that is read as the text that was typed, and then checked.

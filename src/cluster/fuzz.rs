@@ -4,9 +4,11 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::config::{Config, parse_yaml};
-use super::{Host, MAX_HOSTS, MAX_RANKS_PER_HOST, hostfile, hostlist};
+use super::config::Config;
+use super::hostfile;
 use crate::fuzz::mutants;
+use crate::hostlist::{self, Host, MAX_HOSTS, MAX_RANKS_PER_HOST};
+use crate::input::parse_yaml;
 
 const WORDS: &str = "[1-3] [0-16383] ^ - :8 :: ; $ slots= user= port= binding= /* */ //";
 

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::input::read_text;
-use super::{Host, HostList, InputError, check_user, hostlist, parse_port, parse_ranks};
+use crate::hostlist::{self, Host, HostList, check_user, parse_port, parse_ranks};
+use crate::input::{InputError, read_text};
 use crate::text::excerpt;
 
 pub fn read(path: &Path) -> Result<HostList, InputError> {

@@ -10,7 +10,9 @@ use itertools::Itertools;
 
 use super::allocation::variable;
 use super::request::own_choices;
-use super::{ClusterOptions, Host, InputError, LauncherChoice, MAX_HOSTS, hostlist, parse_port};
+use super::{ClusterOptions, LauncherChoice};
+use crate::hostlist::{self, Host, MAX_HOSTS, parse_port};
+use crate::input::InputError;
 use crate::text::excerpt;
 
 const MOST_PROCESSES: usize = 16 * MAX_HOSTS;

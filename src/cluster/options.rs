@@ -10,10 +10,10 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::job::{Venue, parse_venue};
-use super::{Host, MAX_RANKS_PER_HOST, check_user, hostlist, parse_port, parse_ranks};
+use crate::hostlist::{self, Host, MAX_RANKS_PER_HOST, check_user, parse_port, parse_ranks};
 use crate::protocol::{BackendKind, Bytes};
 use crate::text::excerpt;
-use crate::units::parse_duration;
+use crate::units::{IpVersion, parse_duration};
 
 /// Physical numbers, as nvidia-smi and npu-smi show them.
 pub type Devices = Vec<usize>;
@@ -186,14 +186,6 @@ pub enum LauncherChoice {
     Command,
     /// None: mpirun, srun, torchrun or Kubernetes has started one commdiag for each rank
     External,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-pub enum IpVersion {
-    #[value(name = "4")]
-    V4,
-    #[value(name = "6")]
-    V6,
 }
 
 pub fn parse_interface(name: &str) -> Result<String, String> {

@@ -10,12 +10,12 @@ use serde::Serialize;
 
 use super::config::{Config, Entry, Interfaces, List, Variables};
 use super::options::Devices;
-use super::{
-    ClusterOptions, Host, HostList, InputError, IpVersion, LauncherChoice, Limits, LinkOptions,
-    Words, allocation, hostfile, hostlist,
-};
+use super::{ClusterOptions, LauncherChoice, Limits, LinkOptions, Words, allocation, hostfile};
+use crate::hostlist::{self, Host, HostList};
+use crate::input::InputError;
 use crate::protocol::{Assignment, BackendKind, Preparation, Source};
 use crate::rank_table::{RankTable, Server};
+use crate::units::IpVersion;
 
 /// These hold one host's own address or identity, and would be wrong on any other.
 const PER_HOST_VARIABLES: [&str; 3] = ["HCCL_IF_IP", "NCCL_HOSTID", "HCCL_LOGIC_SUPERPOD_ID"];

@@ -7,8 +7,9 @@ use clap::{Args, ValueEnum};
 
 use super::cluster_test::TestArguments;
 use super::{Error, Status};
-use crate::cluster::{InputError, LinkOptions, Request, parse_timeout};
+use crate::cluster::{LinkOptions, Request, parse_timeout};
 use crate::diagnose::bench::Plan;
+use crate::input::InputError;
 use crate::probe::{BenchTest, Test};
 use crate::protocol::{Collective, Element, Reduction, Workload, name_of};
 use crate::report::{SweepSettings, spell_size};

@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::output::claim;
-use crate::cluster::InputError;
 use crate::destination::Destination;
 use crate::diagnose::{Record, describe_fault, rank_fault_lines};
+use crate::input::InputError;
 use crate::report::table::{self, Page};
 use crate::report::{Report, html, json};
 use crate::units::{HostId, Rank};

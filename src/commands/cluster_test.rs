@@ -12,11 +12,10 @@ use super::good_hosts::GoodHosts;
 use super::output::OutputOptions;
 use super::report::BaselineOptions;
 use super::{Error, Status, tell_user};
-use crate::cluster::{
-    ClusterOptions, HandshakeOptions, InputError, LinkOptions, Rendezvous, Request,
-};
+use crate::cluster::{ClusterOptions, HandshakeOptions, LinkOptions, Rendezvous, Request};
 use crate::diagnose::plan::Pattern;
 use crate::diagnose::{Heading, conclude, crew, triage};
+use crate::input::InputError;
 use crate::launch::crew::Crew;
 use crate::launch::{Clock, Halt, Launcher, password};
 use crate::probe::{LinkTest, Session, Test};
@@ -141,7 +140,7 @@ impl TestArguments {
         let has_streams = report.backend == Some(BackendKind::Tcp) && !report.links.is_empty();
         report.streams = has_streams.then_some(request.streams);
         baseline.iter().for_each(|baseline| baseline.judge(&mut report));
-        report.next_step = (command == "triage").then(|| triage::next_step(&report));
+        triage::advise(&mut report);
         // An unfinished run must not replace a good list with a short one.
         let good_hosts = good_hosts.filter(|_| halt.is_none());
         let written = [

@@ -4,8 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::output::claim;
-use crate::cluster::{Host, InputError, Target};
+use crate::cluster::Target;
 use crate::destination::Destination;
+use crate::hostlist::Host;
+use crate::input::InputError;
 
 pub struct GoodHosts(Destination);
 

@@ -24,8 +24,9 @@ use std::sync::Arc;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::cluster::job::Job;
-use crate::cluster::{HandshakeOptions, InputError, LinkOptions, MeshOptions};
+use crate::cluster::{HandshakeOptions, LinkOptions, MeshOptions};
 use crate::diagnose::plan::Pattern;
+use crate::input::InputError;
 use crate::launch::crew::{self, Crew};
 use crate::launch::password;
 use crate::text::printable;
@@ -45,7 +46,7 @@ use cluster_test::TestArguments;
     after_help = "\
 Examples:
   commdiag ring-test
-  commdiag init-check --hosts 'node[01-16]'
+  commdiag triage --hosts 'node[01-16]'
   commdiag mesh-test --hosts 'node[01-16]' --output run.html
   commdiag explain slurm-1234.out
   commdiag help ring-test"

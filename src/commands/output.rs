@@ -9,8 +9,9 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::{Error, Status, tell_user};
-use crate::cluster::{InputError, Target};
+use crate::cluster::Target;
 use crate::destination::Destination;
+use crate::input::InputError;
 use crate::report::table::{self, Page};
 use crate::report::{Report, Severity, Verdict, csv, html, json, nccl_tests, prometheus};
 

@@ -6,8 +6,10 @@ use clap::Args;
 
 use super::output::{OutputOptions, print};
 use super::{Error, Status};
-use crate::cluster::{InputError, parse_tolerance};
+use crate::cluster::parse_tolerance;
 use crate::diagnose::baseline::Baseline;
+use crate::diagnose::triage;
+use crate::input::InputError;
 use crate::report::{Report, json, saved};
 
 /// Render a saved report again, or compare it with an earlier one
@@ -44,7 +46,10 @@ impl Arguments {
         let mut report = saved::read(path)?;
         let has_sweep = report.command == "bench";
         let output = self.output.prepare_for(has_sweep, &[])?;
-        self.baseline.read()?.iter().for_each(|baseline| baseline.judge(&mut report));
+        if let Some(baseline) = self.baseline.read()? {
+            baseline.judge(&mut report);
+            triage::advise(&mut report);
+        }
         output.deliver(&mut report, None)
     }
 }

@@ -13,7 +13,8 @@ use crate::diagnose::plan::Pattern;
 #[command(after_help = "\
 Examples:
   commdiag triage --hosts 'node[01-16]'
-  commdiag triage --hostfile hosts --env-script ~/venv/bin/activate --bundle ticket.tar.gz")]
+  commdiag triage --hostfile hosts --env-script ~/venv/bin/activate
+  commdiag triage --hostfile hosts --bundle ticket.tar.gz")]
 pub struct Arguments {
     #[command(flatten)]
     pub(super) test: TestArguments,

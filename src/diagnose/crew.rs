@@ -2,7 +2,7 @@
 
 use super::trouble::Trouble;
 use crate::cluster::Absence;
-use crate::cluster::hostlist::compress;
+use crate::hostlist::compress;
 use crate::report::{Action, Blame, BlameKind, Code, Finding, Severity};
 use crate::text::number_ranges;
 use crate::units::Seconds;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Record;
-use crate::cluster::hostlist::compress;
+use crate::hostlist::compress;
 use crate::protocol::Transport;
 use crate::report::{Blame, BlameKind, LinkEnd, Part};
 use crate::text::number_ranges;

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Record, preflight, trouble};
 use crate::catalogue::Complaint;
-use crate::cluster::hostlist::compress;
+use crate::hostlist::compress;
 use crate::report::{Action, BlameKind, Code, Finding, Part, Report, Severity, Verdict};
 use crate::units::{HostId, Rank};
 
@@ -141,7 +141,12 @@ fn join(mut audited: Finding, tested: Finding) -> Finding {
     audited
 }
 
-pub fn next_step(report: &Report) -> String {
+/// Ends the report of a triage with its next step.
+pub fn advise(report: &mut Report) {
+    report.next_step = (report.command == "triage").then(|| next_step(report));
+}
+
+fn next_step(report: &Report) -> String {
     let errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error);
     match report.verdict {
         _ if report.interrupted => "Run triage again, to its end.".to_owned(),

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Record;
-use crate::cluster::hostlist::compress;
+use crate::hostlist::compress;
 use crate::report::{Action, Blame, BlameKind, Code, Finding, Part, Severity};
 use crate::units::{HostId, Rank};
 

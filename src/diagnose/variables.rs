@@ -1,9 +1,9 @@
 //! The variables that commdiag itself sets for the vendors' libraries.
 
 use super::Record;
-use crate::cluster::{IpVersion, Request};
+use crate::cluster::Request;
 use crate::protocol::{BackendKind, Facts, Setting, Source, Value};
-use crate::units::Rank;
+use crate::units::{IpVersion, Rank};
 
 /// NCCL's default of two channels to a remote peer cannot fill a fast NIC.
 const CHANNELS: [(&str, &str); 2] =

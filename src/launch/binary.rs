@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::own_fault;
-use crate::cluster::{HostFailure, InputError};
+use crate::cluster::HostFailure;
+use crate::input::InputError;
 use crate::process::THIS_PROGRAM;
 
 /// Room for a build with debugging information.

@@ -7,7 +7,8 @@ use itertools::Itertools;
 use super::binary::{Binaries, Binary};
 use super::channel::Channel;
 use super::{Stage, Transport};
-use crate::cluster::{Host, HostFailure, Reason, Words};
+use crate::cluster::{HostFailure, Reason, Words};
+use crate::hostlist::Host;
 use crate::protocol::{self, Exit, FromAgent};
 
 /// What a transport has the login shell run. Every shell, csh too, reads it the same way.

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::channel::Channel;
 use super::{Stage, Transport, password};
-use crate::cluster::{Host, HostFailure, Reason, Words};
+use crate::cluster::{HostFailure, Reason, Words};
+use crate::hostlist::Host;
 
 /// Before the fleet's own deadline, so that the command's words are not lost.
 const MARGIN: Duration = Duration::from_millis(600);

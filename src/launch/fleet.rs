@@ -15,7 +15,8 @@ use socket2::Socket;
 use super::channel::Channel;
 use super::crew::Crew;
 use super::{Clock, Halt, Launcher, Stage, own_fault};
-use crate::cluster::{Host, HostFailure, Reason};
+use crate::cluster::{HostFailure, Reason};
+use crate::hostlist::Host;
 use crate::protocol::{self, BEAT, Exit, FromAgent, SILENCE_LIMIT, ToAgent, watchdog};
 use crate::units::{HostId, Seconds};
 

@@ -19,9 +19,9 @@ pub use clock::{Clock, Halt, is_ignored};
 pub use fleet::{Fleet, HostEvent};
 pub use ssh::password;
 
-use crate::cluster::{
-    Host, HostFailure, InputError, LauncherChoice, Reason, Request, Words, slurm_hosts,
-};
+use crate::cluster::{HostFailure, LauncherChoice, Reason, Request, Words, slurm_hosts};
+use crate::hostlist::Host;
+use crate::input::InputError;
 use crate::process::this_program;
 use binary::Binaries;
 use channel::Channel;

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use super::channel::Channel;
 use super::command::Commander;
 use super::{Stage, Transport, own_fault};
-use crate::cluster::{Host, HostFailure, hostlist, variable};
+use crate::cluster::{HostFailure, variable};
+use crate::hostlist::{self, Host};
 
 /// srun would read these as options. They shape the job's own tasks, and would give the agent one
 /// task's share of the host, or put labels into its stream.

@@ -152,7 +152,7 @@ impl Session<'_> {
             {
                 let hosts = self.record.ranks.iter().map(|rank| rank.host).dedup();
                 hosts.for_each(|host| {
-                    self.fleet.send(host, &ToAgent::StoreRankTable(table.text.clone()))
+                    self.fleet.send(host, &ToAgent::StoreRankTable(table.parcel.clone()))
                 });
                 Rendezvous::RankTable
             }

@@ -77,7 +77,7 @@ impl Session<'_> {
     /// with the host's number. Returns the hosts that can run theirs.
     pub(super) fn seat_one_per_host(&mut self) -> Vec<HostId> {
         self.record.ranks = self.hosts().map(|host| RankRecord::new(host, Phase::Start)).collect();
-        self.hosts().filter(|host| self.record.hosts[host.0].usable().is_some()).collect()
+        self.usable_hosts()
     }
 
     /// Has one process on each host ask the library about its devices.
@@ -108,11 +108,10 @@ impl Session<'_> {
         hosts: &[HostId],
         step: impl Fn(&Self, Rank) -> Step,
     ) -> Result<(), Halt> {
-        let job = |host: &HostId| vec![(Rank(host.0), vec![step(self, Rank(host.0))])];
-        let outcomes = self.run_jobs(0, hosts.iter().map(job).collect())?;
-        for (id, outcome) in hosts.iter().zip(outcomes) {
+        let steps = hosts.iter().map(|&host| (host, step(self, Rank(host.0)))).collect();
+        for (id, answer) in self.ask_each(steps)? {
             let survey = &mut self.record.hosts[id.0].survey;
-            match outcome.answers().ok().and_then(|answers| answers.concat().pop()) {
+            match answer {
                 Some(Answer::Loaded(library)) => survey.library = library,
                 Some(Answer::Id(id)) => survey.bootstrap = id.address,
                 Some(Answer::Found(inventory)) => survey.inventory = Some(Arc::new(inventory)),
@@ -120,6 +119,21 @@ impl Session<'_> {
             }
         }
         Ok(())
+    }
+
+    /// One step for each host's process. One that fails gives no answer, and the record says why.
+    pub(super) fn ask_each(
+        &mut self,
+        steps: Vec<(HostId, Step)>,
+    ) -> Result<Vec<(HostId, Option<Answer>)>, Halt> {
+        let job = |(host, step): (HostId, Step)| (host, vec![(Rank(host.0), vec![step])]);
+        let (hosts, jobs): (Vec<_>, Vec<_>) = steps.into_iter().map(job).unzip();
+        let answers = self.run_jobs(0, jobs)?.into_iter().map(|it| it.answers().ok()?.pop()?.pop());
+        Ok(hosts.into_iter().zip(answers).collect())
+    }
+
+    pub(super) fn usable_hosts<Hosts: FromIterator<HostId>>(&self) -> Hosts {
+        self.hosts().filter(|host| self.record.hosts[host.0].usable().is_some()).collect()
     }
 
     /// Counters are only evidence, so a host that is slow to give them is not waited for.

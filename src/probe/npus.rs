@@ -4,13 +4,12 @@ use std::net::IpAddr;
 
 use super::Session;
 use super::progress::Progress;
-use crate::cluster::IpVersion;
 use crate::diagnose::{self, interfaces};
 use crate::launch::Halt;
 use crate::protocol::npus::{Census, Order, Parcel, Reply, Stage};
 use crate::protocol::{Answer, BackendKind, Facts, Phase, Step, Vendor};
 use crate::rank_table::generate::Gathered;
-use crate::units::{HostId, Rank};
+use crate::units::{HostId, IpVersion, Rank};
 
 /// The stage that failed, and each host's reason. For a host without one, the record has it.
 type Setback = (Stage, Vec<(HostId, String)>);
@@ -45,7 +44,13 @@ impl<'a> Session<'a> {
             };
             let on_bus = facts.accelerators.iter().filter(|it| it.vendor == Vendor::Ascend).count();
             match self.host_address(facts, target.interfaces.first()) {
-                Ok(address) => gathered.push(Gathered { target, census, address, on_bus }),
+                Ok(address) => gathered.push(Gathered {
+                    host: &target.host,
+                    devices: target.devices.as_deref(),
+                    census,
+                    address,
+                    on_bus,
+                }),
                 Err((trouble, evidence)) => self.record.troubles.push(trouble.on(id, evidence)),
             }
         }
@@ -93,17 +98,14 @@ impl<'a> Session<'a> {
         order: &Order,
     ) -> Result<Vec<Option<Reply>>, Halt> {
         self.progress.begin(activity, 1);
-        let asked: Vec<HostId> =
-            self.hosts().filter(|it| self.record.hosts[it.0].usable().is_some()).collect();
-        let job = |host: &HostId| vec![(Rank(host.0), vec![Step::Npus(order.clone())])];
-        let outcomes = self.run_jobs(0, asked.iter().map(job).collect())?;
+        let asked = self.usable_hosts::<Vec<_>>().into_iter();
+        let answers =
+            self.ask_each(asked.map(|host| (host, Step::Npus(order.clone()))).collect())?;
         // The command has things to say before the session ends.
         self.progress = Progress::new();
         let mut replies = vec![None; self.record.hosts.len()];
-        for (HostId(host), outcome) in asked.into_iter().zip(outcomes) {
-            if let Some(Answer::Npus(reply)) =
-                outcome.answers().ok().and_then(|it| it.concat().pop())
-            {
+        for (HostId(host), answer) in answers {
+            if let Some(Answer::Npus(reply)) = answer {
                 (replies[host], self.record.ranks[host].phase) = (Some(reply), Phase::Done);
                 continue;
             }

@@ -110,16 +110,12 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// A host whose process fails gives no reply, and the record says why.
     fn ask_auditors(&mut self, orders: Vec<(HostId, Order)>) -> Result<Vec<(HostId, Reply)>, Halt> {
-        let job =
-            |(host, order): (HostId, _)| (host, vec![(Rank(host.0), vec![Step::Audit(order)])]);
-        let (hosts, jobs): (Vec<_>, Vec<_>) = orders.into_iter().map(job).unzip();
-        let outcomes = hosts.into_iter().zip(self.run_jobs(0, jobs)?);
-        let replies = outcomes.filter_map(|(host, it)| match it.answers().ok()?.pop()?.pop()? {
-            Answer::Audit(reply) => Some((host, *reply)),
+        let steps = orders.into_iter().map(|(host, order)| (host, Step::Audit(order)));
+        let reply = |(host, answer)| match answer {
+            Some(Answer::Audit(reply)) => Some((host, *reply)),
             _ => None,
-        });
-        Ok(replies.collect())
+        };
+        Ok(self.ask_each(steps.collect())?.into_iter().filter_map(reply).collect())
     }
 }

@@ -54,7 +54,7 @@ pub enum ToAgent {
         env: Vec<(String, Option<String>)>,
     },
     /// Each rank that starts from now on finds this in its scratch folder.
-    StoreRankTable(String),
+    StoreRankTable(npus::Parcel),
     /// Send each rank's log when it ends, or else before the counters.
     KeepLogs,
     ReadCounters,

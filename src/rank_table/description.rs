@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::key::Key;
 use super::table::{Device, Server, Table, fields};
-use crate::cluster::{InputError, read_yaml};
+use crate::input::{InputError, read_yaml};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]

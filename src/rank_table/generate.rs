@@ -6,17 +6,19 @@ use itertools::Itertools;
 
 use super::key::Key;
 use super::table::{Device, Form, Server, Table, fields};
-use crate::cluster::hostlist::compress;
-use crate::cluster::{IpVersion, Target};
+use crate::hostlist::{Host, compress};
 use crate::protocol::npus::{Census, Chip, Live, Npu};
 use crate::report::{Action, Blame, BlameKind, Code, Finding, Severity};
 use crate::text::{count, number_ranges};
+use crate::units::IpVersion;
 
 const MAX_SERVER_ID: usize = 64;
 const PICK_DEVICES: &str = "Look at npu-smi info on the host. To go on with the devices that it has, name them with --devices.";
 
 pub struct Gathered<'a> {
-    pub target: &'a Target,
+    pub host: &'a Host,
+    /// The physical numbers that the user chose.
+    pub devices: Option<&'a [usize]>,
     pub census: &'a Census,
     /// The one that its peers are to use.
     pub address: IpAddr,
@@ -84,11 +86,11 @@ pub fn generate(hosts: &[Gathered], wishes: &Wishes) -> (Table, Vec<Finding>) {
 
 impl<'a> Builder<'a> {
     fn note(&mut self, host: &Gathered<'a>, gap: Gap, evidence: String) {
-        self.gaps.entry(gap).or_default().push((&host.target.host.name, evidence));
+        self.gaps.entry(gap).or_default().push((&host.host.name, evidence));
     }
 
     fn server(&mut self, host: &Gathered<'a>) -> Server {
-        let (name, census) = (&host.target.host.name, host.census);
+        let (name, census) = (&host.host.name, host.census);
         if let Some(doubt) = &census.doubt {
             let fix = "Put npu-smi on the PATH, with -x PATH=... or --env-script.";
             self.note(
@@ -122,12 +124,12 @@ impl<'a> Builder<'a> {
         let Census { npus, stored_only, .. } = host.census;
         let has = format!("it has {}", number_ranges(npus.iter().map(|npu| npu.physical), 0));
         let find = |&id: &usize| npus.iter().find(|npu| npu.physical == id).ok_or(id);
-        let (mut chosen, absent): (Vec<_>, Vec<_>) = match &host.target.devices {
+        let (mut chosen, absent): (Vec<_>, Vec<_>) = match host.devices {
             Some(wanted) => wanted.iter().map(find).partition_result(),
             None => (npus.iter().collect(), stored_only.clone()),
         };
         let absent = number_ranges(absent, 0);
-        let lack = match (&host.target.devices, host.target.host.ranks) {
+        let lack = match (host.devices, host.host.ranks) {
             (Some(_), _) if !absent.is_empty() => Some(format!("not {absent}")),
             (_, Some(ranks)) if ranks > chosen.len() => {
                 Some(format!("too few for {}", count(ranks, "rank")))
@@ -149,7 +151,7 @@ impl<'a> Builder<'a> {
                 format!("{has}, {lack}"),
             );
         }
-        chosen.truncate(host.target.host.ranks.unwrap_or(usize::MAX));
+        chosen.truncate(host.host.ranks.unwrap_or(usize::MAX));
         chosen
     }
 

@@ -6,17 +6,16 @@ use itertools::Itertools;
 
 use super::layout::{self, Layout};
 use super::{Dialect, Options, Review, Source, Table, review};
-use crate::cluster::{Host, InputError};
+use crate::hostlist::Host;
+use crate::input::InputError;
+use crate::protocol::npus::Parcel;
 use crate::text::excerpt;
-
-/// With room for its quoting, it must fit one message to an agent.
-const MAX_BYTES: usize = 3 << 20;
 
 #[derive(Debug)]
 pub struct RankTable {
     pub path: PathBuf,
     /// As HCCL is to read it: in version 1.0 or 1.2, whatever the file's dialect.
-    pub text: String,
+    pub parcel: Parcel,
     /// In rank order.
     pub servers: Vec<Server>,
 }
@@ -49,17 +48,14 @@ impl RankTable {
     fn of(path: &Path, layout: &Layout) -> Result<Self, String> {
         let servers = Server::all_of(layout)?;
         let text = match layout.dialect.has_server_list() {
-            true if layout.root.raw().len() <= MAX_BYTES / 2 => layout.root.raw().to_owned(),
-            true => layout.to_value().to_string(),
+            true => layout.root.raw().to_owned(),
             false => {
                 let mut table = Table::of(layout)?;
                 table.write(table.plain_form())?.to_string()
             }
         };
-        if text.len() > MAX_BYTES {
-            return Err(format!("larger than the limit of {} MiB", MAX_BYTES >> 20));
-        }
-        Ok(Self { path: path.to_owned(), text, servers })
+        let parcel = Parcel::pack(&text).map_err(|error| error.to_string())?;
+        Ok(Self { path: path.to_owned(), parcel, servers })
     }
 }
 

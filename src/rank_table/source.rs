@@ -13,7 +13,7 @@ use super::json::Span;
 use super::key::Key;
 use super::parse::parse;
 use super::rule::Rule;
-use crate::cluster::InputError;
+use crate::input::InputError;
 
 /// The most that any HCCL reads.
 const MAX_BYTES: u64 = 1 << 30;
@@ -180,7 +180,7 @@ fn in_yaml(text: &str) -> Result<Vec<(String, usize)>, Fault> {
         let at = error.location().map_or(0, offset);
         let fault =
             Fault::at(Rule::NotATable, "this is not a ConfigMap in valid YAML", Span::new(at, at));
-        fault.label(crate::cluster::yaml_cause(&error))
+        fault.label(crate::input::yaml_cause(&error))
     })?;
     let data = |Manifest { data, items }| items.into_iter().map(|it| it.data).chain([data]);
     let tables = manifests.into_iter().flat_map(data).filter_map(|data| data?.table);

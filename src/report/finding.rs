@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Part;
-pub use crate::catalogue::Code;
+pub use crate::catalogue::{Action, Code};
 use crate::units::Rank;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -52,25 +52,6 @@ impl Severity {
             Self::Error => "error",
             Self::Warning => "warning",
             Self::Note => "note",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    /// The fault is in this host's hardware.
-    Drain,
-    Configure,
-    Inspect,
-}
-
-impl Action {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Drain => "drain",
-            Self::Configure => "configure",
-            Self::Inspect => "inspect",
         }
     }
 }

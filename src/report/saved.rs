@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::error::Category;
 
 use super::{Report, SCHEMA, Severity, Verdict};
-use crate::cluster::{InputError, read_text_up_to};
+use crate::input::{InputError, read_text_up_to};
 use crate::text::excerpt;
 
 /// Room for a full mesh of 256 hosts with eight rails.

@@ -30,12 +30,13 @@ const RESENDING: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(5);
 
 /// Each with the flags that follow its hosts.
-const COMMANDS: [(&str, &str); 6] = [
+const COMMANDS: [(&str, &str); 7] = [
     ("init-check", TEST),
     ("ring-test", TEST),
     ("mesh-test", TEST),
     ("bench all-reduce -b 32K -e 256K -n 4 -w 1", TEST),
     ("preflight", TEST),
+    ("triage", TEST),
     ("launch", JOB),
 ];
 const TEST: &str = "--backend tcp --iface data0 --format json";

@@ -8,7 +8,8 @@ use nix::sys::statvfs::statvfs;
 use nix::unistd::{AccessFlags, access};
 
 use super::{failed, system};
-use crate::backend::host::{self, entries, field, file_name};
+use crate::backend::host::{self};
+use crate::files::{self, entries, field, file_name};
 use crate::protocol::audit::{Memory, Reading, Shm, Unknown};
 
 const SHM: &str = "/dev/shm";
@@ -41,7 +42,7 @@ fn number(text: &str, name: &str) -> Option<u64> {
 }
 
 pub fn read() -> Reading<Memory> {
-    let meminfo = host::read("/proc/meminfo");
+    let meminfo = files::read("/proc/meminfo");
     let bytes = |name| {
         let missing = || Unknown::Failed(format!("/proc/meminfo has no {name}"));
         number(&meminfo, name).map(|kibibytes| kibibytes.saturating_mul(1024)).ok_or_else(missing)
@@ -53,18 +54,18 @@ pub fn read() -> Reading<Memory> {
         total,
         available: bytes("MemAvailable:")?,
         cgroup: limited.min_by_key(|&(_, room)| room),
-        oom_kills: number(&host::read("/proc/vmstat"), "oom_kill ").unwrap_or(0),
+        oom_kills: number(&files::read("/proc/vmstat"), "oom_kill ").unwrap_or(0),
     })
 }
 
 /// A cgroup's limit, and what is left of it once the kernel has dropped its cached files.
 fn room(group: &Path) -> Option<(u64, u64)> {
     let either = |files: [&str; 2]| -> Option<u64> {
-        files.iter().find_map(|file| host::read(group.join(file)).parse().ok())
+        files.iter().find_map(|file| files::read(group.join(file)).parse().ok())
     };
     let limit = either(["memory.max", "memory.limit_in_bytes"])?;
     let used = either(["memory.current", "memory.usage_in_bytes"])?;
-    let statistics = host::read(group.join("memory.stat"));
+    let statistics = files::read(group.join("memory.stat"));
     let cached = ["active_file ", "inactive_file "].iter().filter_map(|name| {
         number(&statistics, &format!("total_{name}")).or_else(|| number(&statistics, name))
     });

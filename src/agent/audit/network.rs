@@ -9,7 +9,8 @@ use ipnet::IpNet;
 use itertools::Itertools;
 
 use super::failed;
-use crate::backend::host::{read, tool};
+use crate::backend::host::tool;
+use crate::files::read;
 use crate::machine::ip_of;
 use crate::protocol::audit::{NetDevice, Reading};
 

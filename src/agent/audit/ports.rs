@@ -6,7 +6,8 @@ use std::{env, fs};
 use itertools::Itertools;
 
 use super::failed;
-use crate::backend::host::{self, entries, file_name, users};
+use crate::backend::host::{self, users};
+use crate::files::{self, entries, file_name};
 use crate::protocol::audit::{HeldPort, Ports, Reading, USUAL_MASTER_PORT, hccl_ports};
 use crate::text::excerpt;
 
@@ -35,7 +36,7 @@ pub fn read() -> Reading<Ports> {
     }
 
     let tables = fs::read_to_string("/proc/net/tcp").map_err(failed("/proc/net/tcp"))?
-        + &host::read("/proc/net/tcp6");
+        + &files::read("/proc/net/tcp6");
     let sockets = tables.lines().filter_map(socket).filter(|it| wanted.contains(&it.port));
     let sockets = sockets.sorted_by_key(|it| (it.port, !it.is_listening)).unique_by(|it| it.port);
     let sockets = sockets.take(MOST_PORTS).collect_vec();
@@ -43,18 +44,18 @@ pub fn read() -> Reading<Ports> {
     let held = |socket: &Socket| {
         let holder = match owners.get(&socket.name) {
             // The controller's own connections, where it runs on one of the hosts.
-            Some(pid) if host::read(format!("/proc/{pid}/comm")) == "commdiag" => return None,
+            Some(pid) if files::read(format!("/proc/{pid}/comm")) == "commdiag" => return None,
             Some(&pid) => users::describe(pid, None),
             None => format!("a process of uid {} that this user cannot see", socket.uid),
         };
         Some(HeldPort { port: socket.port, is_listening: socket.is_listening, holder })
     };
-    let ephemeral = host::read("/proc/sys/net/ipv4/ip_local_port_range");
+    let ephemeral = files::read("/proc/sys/net/ipv4/ip_local_port_range");
     Ok(Ports {
         master_port: master_port.map(|port| excerpt(&port, 20)),
         held: sockets.iter().filter_map(held).collect(),
         ephemeral: ephemeral.split_whitespace().filter_map(|port| port.parse().ok()).collect(),
-        reserved: host::read("/proc/sys/net/ipv4/ip_local_reserved_ports"),
+        reserved: files::read("/proc/sys/net/ipv4/ip_local_reserved_ports"),
     })
 }
 

@@ -7,6 +7,7 @@ use std::{env, fs};
 use itertools::Itertools;
 
 use crate::backend::host;
+use crate::files;
 use crate::machine::ip_of;
 use crate::protocol::audit::{RankTables, TableFault};
 use crate::protocol::npus::{Census, Chip, Live};
@@ -85,7 +86,7 @@ fn faults(source: &Source, census: Option<Census>) -> Vec<TableFault> {
 fn seat(layout: &Layout, census: Census) -> Result<Vec<LiveHost>, TableFault> {
     let interfaces = nix::ifaddrs::getifaddrs().into_iter().flatten();
     let own = interfaces.filter_map(|it| it.address.and_then(ip_of)).collect_vec();
-    let name = host::read("/proc/sys/kernel/hostname");
+    let name = files::read("/proc/sys/kernel/hostname");
     let of_npus = census.npus.iter().flat_map(|npu| [&npu.port, &npu.vnic]);
     let of_npus = of_npus.flat_map(|it| if let Live::Has(all) = it { &all[..] } else { &[] });
     let of_npus: Vec<IpAddr> = of_npus.copied().collect();

@@ -20,6 +20,7 @@ use signal_hook::iterator::Signals;
 use super::environment::Environment;
 use super::say;
 use super::supervisor::Supervisor;
+use crate::files::in_home;
 use crate::process::Temporary;
 use crate::protocol::{FromAgent, FromPrograms, Program, RANK_TABLE, ToPrograms};
 use tending::Shared;
@@ -105,9 +106,7 @@ impl Programs {
 
 /// `None` if this host cannot enter it.
 fn folder(program: &Program) -> Option<PathBuf> {
-    let path = Path::new(&program.folder);
-    let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
-    let path = in_home.map_or(path.to_owned(), |(rest, home)| home.join(rest));
+    let path = in_home(Path::new(&program.folder));
     (path.is_dir() && access(&path, AccessFlags::X_OK).is_ok()).then_some(path)
 }
 

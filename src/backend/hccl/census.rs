@@ -9,7 +9,7 @@ use super::chip::Chip;
 use super::hccn;
 use super::smi::{self, Mapping, Slot};
 use super::tools::{self, Deadline};
-use crate::backend::host::{entries, file_name};
+use crate::files::{entries, file_name};
 use crate::protocol::npus::{Census, Live, Npu};
 
 pub(super) const STORED: &str = "/etc/hccn.conf";

@@ -11,7 +11,8 @@ use super::chip::Chip;
 use super::hccn;
 use super::smi::{self, Overview, Slot};
 use super::tools::{self, Deadline};
-use crate::backend::host::{self, field};
+use crate::backend::host::{self};
+use crate::files::{self, field};
 use crate::protocol::audit::ascend::{Ascend, Echoes, Fabric, Health, NpuState, Ping, Port};
 use crate::protocol::audit::{Reading, Unknown};
 use crate::text::excerpt;
@@ -35,7 +36,7 @@ pub fn read(patience: Duration) -> Reading<Ascend> {
     let (npus, ports): (Vec<_>, Vec<_>) = asked.into_iter().unzip();
 
     let installed = |part: &str, key: &str| {
-        let text = host::read(format!("{INSTALLED}/{part}/version.info"));
+        let text = files::read(format!("{INSTALLED}/{part}/version.info"));
         field(&text, key).filter(|it| !it.is_empty()).map(|it| excerpt(it, 200))
     };
     let firmware = installed("firmware", "Version=");

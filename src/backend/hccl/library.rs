@@ -9,6 +9,7 @@ use super::{faults, plog, sys};
 use crate::backend::accelerator::log::failure;
 use crate::backend::ffi::{self, Loaded, call};
 use crate::backend::host;
+use crate::files;
 use crate::protocol::{CommId, Fault, Library};
 
 #[derive(Clone, Copy)]
@@ -64,8 +65,8 @@ fn installed_version(library: &Path) -> Option<String> {
     let mut places = folders.flat_map(|folder| files.map(|(file, key)| (folder.join(file), key)));
     places.find_map(|(file, key)| {
         // version.cfg has `[internal:release]`.
-        let text = host::read(file);
-        Some(host::field(&text, key)?.trim_end_matches(']').rsplit(':').next()?.to_owned())
+        let text = files::read(file);
+        Some(files::field(&text, key)?.trim_end_matches(']').rsplit(':').next()?.to_owned())
     })
 }
 

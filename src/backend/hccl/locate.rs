@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::backend::ffi::{self, Loaded};
-use crate::backend::host::folders_in;
+use crate::files::folders_in;
 use crate::protocol::Fault;
 
 const HCCL: &str = "libhccl.so";
@@ -42,9 +42,15 @@ pub fn libraries(chosen: Option<&Path>) -> Result<Vec<Loaded>, Fault> {
     Ok(libraries)
 }
 
+pub const SYSTEM_INSTALL: &str = "/usr/local/Ascend";
+
+/// The user's own installation comes before the system's.
+pub fn installs() -> [PathBuf; 2] {
+    ["~/Ascend", SYSTEM_INSTALL].map(crate::files::in_home)
+}
+
 fn folders() -> Vec<PathBuf> {
-    let homes = folders_in("HOME").into_iter().map(|home| home.join("Ascend"));
-    let installs = ["/usr/local/Ascend".into()].into_iter().chain(homes);
+    let installs = installs().into_iter();
     let roots = (["ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME"].into_iter().flat_map(folders_in))
         .chain(installs.flat_map(|install: PathBuf| ROOTS.map(|root| install.join(root))));
     folders_in("LD_LIBRARY_PATH").into_iter().chain(roots.map(|root| root.join("lib64"))).collect()

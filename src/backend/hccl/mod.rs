@@ -7,10 +7,10 @@ mod chip;
 mod comm;
 mod discover;
 mod faults;
-mod hccn;
-pub mod health;
 #[cfg(test)]
 mod fuzz;
+mod hccn;
+pub mod health;
 mod library;
 mod locate;
 mod plog;
@@ -23,6 +23,8 @@ use std::rc::Rc;
 
 use super::accelerator::Staged;
 use super::{Backend, Communicator, Device};
+pub use locate::{SYSTEM_INSTALL, installs};
+
 use crate::protocol::{CommId, DeviceChoice, Fault, Inventory, Library, Membership, Opened};
 use acl::Npu;
 use chip::Chip;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use crate::backend::accelerator::log;
-use crate::backend::host::entries;
+use crate::files::entries;
 
 const FOLDER: &str = "ascend-log";
 

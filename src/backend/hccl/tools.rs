@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use super::hccn;
 use super::smi::{self, Mapping, Overview, Slot};
-use crate::backend::host::{folders_in, tool};
+use crate::backend::host::tool;
+use crate::files::folders_in;
 use crate::protocol::Nic;
 use crate::protocol::npus::Seat;
 

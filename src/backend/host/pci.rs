@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
 
-use super::{entries, file_name, rdma, read};
+use super::rdma;
+use crate::files::{entries, file_name, read};
 use crate::protocol::audit::{PciFunction, Trained};
 use crate::protocol::{BackendKind, PathKind, PcieWidth, Vendor};
 

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use nix::unistd::{AccessFlags, access};
 
 use super::pci::Function;
-use super::{entries, file_name, read};
 use crate::backend::ffi::Loaded;
+use crate::files::{entries, file_name, read};
 use crate::protocol::Nic;
 use crate::protocol::audit::{Gid, RdmaPort, hca_selects};
 

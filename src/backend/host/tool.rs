@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::{file_name, folders_in};
+use crate::files::{file_name, folders_in};
 use crate::process::{Tethered, stdio};
 use crate::units::Seconds;
 

@@ -8,7 +8,7 @@ use std::path::Path;
 use itertools::Itertools;
 use nix::unistd::User;
 
-use super::{entries, file_name, read};
+use crate::files::{entries, file_name, read};
 
 /// They hold every device for as long as the host is up, and run no job.
 const DAEMONS: [&str; 6] = [

@@ -10,6 +10,7 @@ use super::sys::nvml::Device;
 use crate::backend::host::pci::{self, Function};
 use crate::backend::host::users::{self, OpenDevices};
 use crate::backend::host::{self, rdma};
+use crate::files;
 use crate::protocol::{Accelerator, Fault, FaultKind, Inventory, PathKind, Vendor};
 
 const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
@@ -110,7 +111,7 @@ fn find_users(gpus: &mut [Found], nvml: &Result<Nvml, String>) -> Option<String>
 
 /// A GPU's minor number need not be its index.
 fn device_file(pci_address: &str) -> Option<String> {
-    let information = host::read(format!("/proc/driver/nvidia/gpus/{pci_address}/information"));
+    let information = files::read(format!("/proc/driver/nvidia/gpus/{pci_address}/information"));
     let minor = information.lines().find_map(|line| line.strip_prefix("Device Minor:"))?;
     Some(format!("/dev/nvidia{}", minor.trim()))
 }

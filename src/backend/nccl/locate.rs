@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::backend::ffi::Loaded;
-use crate::backend::host::{entries, file_name, folders_in};
+use crate::files::{entries, file_name, folders_in};
 use crate::protocol::Fault;
 
 /// The bare `libnccl.so` comes only with development packages.

@@ -25,9 +25,9 @@ mod remarks;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Action::*;
 use super::Complaint::*;
 use super::{Entry, Pattern, Role};
-use crate::report::Action::*;
 
 const TRIAGE: &str = "commdiag triage --hosts HOSTS";
 pub const PREFLIGHT: &str = "commdiag preflight --hosts HOSTS";

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use flate2::bufread::MultiGzDecoder;
 use walkdir::WalkDir;
 
-use crate::cluster::InputError;
 use crate::diagnose::logs::Scanner;
+use crate::input::InputError;
 
 pub const STDIN: &str = "-";
 /// Small enough to stay in the processor's cache between the read and the scan.

@@ -13,9 +13,9 @@ use itertools::Itertools;
 use super::output::{OutputOptions, page, print};
 use super::{Error, Status};
 use crate::catalogue::{self, Code, Topic};
-use crate::cluster::InputError;
-use crate::cluster::hostlist::compress;
 use crate::diagnose::logs::{Explanation, Scanner};
+use crate::hostlist::compress;
+use crate::input::InputError;
 use crate::report::{Action, Blame, Finding, Report, Severity, Verdict, table};
 use crate::text::count;
 

@@ -8,8 +8,9 @@ use itertools::{Either, Itertools};
 use super::generate::finish;
 use super::sink::SinkOptions;
 use super::{note, refuse, remote, to_stderr};
-use crate::cluster::{ClusterOptions, InputError};
+use crate::cluster::ClusterOptions;
 use crate::commands::{Error, Status, tell_user};
+use crate::input::InputError;
 use crate::rank_table::{
     CloudOrder, Dialect, Form, Layout, Options, Review, Server, Source, Table, merge, merge_ranks,
     pretty, review,

@@ -2,8 +2,9 @@ use clap::{Args, ValueEnum};
 
 use super::sink::{Approved, Sink, SinkOptions};
 use super::{note, refuse, remote, tell_findings};
-use crate::cluster::{ClusterOptions, InputError, Request};
+use crate::cluster::{ClusterOptions, Request};
 use crate::commands::{Error, Status};
+use crate::input::InputError;
 use crate::launch::Halt;
 use crate::probe::Session;
 use crate::protocol::npus::Chip;

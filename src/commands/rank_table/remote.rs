@@ -4,10 +4,11 @@ use std::time::{Instant, SystemTime};
 
 use clap::Arg;
 
-use crate::cluster::{BackendChoice, ClusterOptions, InputError, LinkOptions, Request};
+use crate::cluster::{BackendChoice, ClusterOptions, LinkOptions, Request};
 use crate::commands::cluster_test::launcher;
 use crate::commands::{Error, Status, tell_user};
 use crate::diagnose::{Heading, Record, conclude};
+use crate::input::InputError;
 use crate::launch::Halt;
 use crate::probe::Session;
 use crate::report::Report;

@@ -7,10 +7,11 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::{note, refuse, remote, tell_faults, tell_findings, to_stderr};
-use crate::cluster::hostlist::compress;
-use crate::cluster::{ClusterOptions, InputError, Request};
+use crate::cluster::{ClusterOptions, Request};
 use crate::commands::{Error, Status, output};
 use crate::destination::Destination;
+use crate::hostlist::compress;
+use crate::input::InputError;
 use crate::launch::Halt;
 use crate::probe::Session;
 use crate::protocol::npus::{Chip, Parcel, Stage, TABLE_MODE};

@@ -6,10 +6,11 @@ use clap::Args;
 use console::Style;
 
 use super::remote;
-use crate::cluster::{ClusterOptions, InputError};
+use crate::cluster::ClusterOptions;
 use crate::commands::output::{self, OutputOptions};
 use crate::commands::{Error, Status};
 use crate::diagnose::Record;
+use crate::input::InputError;
 use crate::protocol::npus::Chip;
 use crate::rank_table::{
     Dialect, Layout, LiveHost, Options, Reader, Review, Source, hosts_of, review,

@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::links::seats;
 use super::{Outcome, host_names, shortfall};
-use crate::cluster::hostlist::compress;
 use crate::diagnose::trouble::Trouble;
+use crate::hostlist::compress;
 use crate::protocol::Source;
 use crate::report::{Action, Blame, Code, Finding, HostReport, Report, Severity, Status};
 use crate::text::{count, excerpt};

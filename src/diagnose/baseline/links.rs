@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{CPU_BOUND, Outcome, differs, everywhere, percent_under, score, shortfall, suspects};
-use crate::cluster::hostlist::compress;
 use crate::diagnose::trouble::Trouble;
+use crate::hostlist::compress;
 use crate::report::{
     Action, Blame, BlameKind, Code, Direction, Figure, Finding, LinkReport, Report, Severity,
     Status, Unit,

@@ -12,10 +12,11 @@ use super::flaps::{self, Hiccup};
 use super::reading::{Reading, Symptom, Usual};
 use super::trial::Trial;
 use super::{Inquiry, LinkFault, LinkResults, Measurement, Observation, Probe};
-use crate::cluster::{Host, Limits, Target};
+use crate::cluster::{Limits, Target};
 use crate::diagnose::plan::{self, Pattern};
 use crate::diagnose::topology::{Plane, Seat};
 use crate::diagnose::{RankRecord, Record};
+use crate::hostlist::Host;
 use crate::protocol::{
     Accelerator, BackendKind, DeviceChoice, FaultKind, Inventory, PathKind, Phase,
 };

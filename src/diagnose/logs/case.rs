@@ -10,7 +10,7 @@ use super::clues::{Clue, Fact};
 use super::events::{Event, Events};
 use super::names::{Names, Who};
 use crate::catalogue::{Code, Role};
-use crate::cluster::hostlist::compress;
+use crate::hostlist::compress;
 use crate::text::{excerpt, number_ranges};
 
 /// A recognised line, and whose it is.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::case::{Case, Line, Split};
 use super::names::Who;
 use crate::catalogue::Code;
-use crate::cluster::hostlist::compress;
+use crate::hostlist::compress;
 use crate::report::{Action, Blame, BlameKind, Finding, Place, Severity};
 use crate::units::Rank;
 

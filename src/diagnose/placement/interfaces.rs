@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use itertools::Itertools;
 
-use crate::cluster::IpVersion;
 use crate::diagnose::trouble::Trouble;
 use crate::protocol::{Facts, Interface, Vendor};
 use crate::report::{Action, Code};
+use crate::units::IpVersion;
 
 /// NCCL's default order: the first of these lists that selects an interface decides.
 pub const NCCL_DEFAULTS: [&str; 5] = ["ib", "^docker,lo,virbr", "docker", "lo", "virbr"];

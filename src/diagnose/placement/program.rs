@@ -5,14 +5,14 @@ use std::net::IpAddr;
 use itertools::Itertools;
 
 use super::interfaces::{self, Refusal};
-use crate::cluster::{IpVersion, Request, Target};
+use crate::cluster::{Request, Target};
 use crate::diagnose::Record;
 use crate::diagnose::record::HostRecord;
 use crate::diagnose::trouble::Trouble;
 use crate::protocol::{BackendKind, Facts, Source};
 use crate::report::{Action, Code};
 use crate::text::count;
-use crate::units::{HostId, Rank};
+use crate::units::{HostId, IpVersion, Rank};
 
 pub type Variables = Vec<(String, String)>;
 

@@ -5,14 +5,14 @@ use std::net::IpAddr;
 use itertools::Itertools;
 
 use super::interfaces::{self, Choice, Refusal};
-use crate::cluster::{IpVersion, Request};
+use crate::cluster::Request;
 use crate::diagnose::Record;
 use crate::diagnose::record::{HostRecord, RankRecord};
 use crate::diagnose::topology::Seat;
 use crate::diagnose::trouble::Trouble;
 use crate::protocol::{BackendKind, DeviceChoice, Interface, Phase};
 use crate::report::{Action, Code, Part};
-use crate::units::{HostId, Rank};
+use crate::units::{HostId, IpVersion, Rank};
 
 /// Enough for a ring in which a link is not just its own reverse.
 const RANKS_ON_THIS_MACHINE_ALONE: usize = 4;

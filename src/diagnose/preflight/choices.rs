@@ -6,9 +6,9 @@ use ipnet::IpNet;
 use itertools::Itertools;
 
 use super::Host;
-use crate::cluster::IpVersion;
 use crate::diagnose::placement::interfaces::{self, NCCL_DEFAULTS, first_match, matches};
 use crate::protocol::Interface;
+use crate::units::IpVersion;
 
 #[derive(Clone)]
 pub struct Choice {

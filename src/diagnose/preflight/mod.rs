@@ -30,7 +30,9 @@ use super::trouble::{HostTrouble, Trouble};
 use crate::cluster::Request;
 use crate::protocol::BackendKind::{self, Hccl, Nccl, Tcp};
 use crate::protocol::audit::{Call, Dialled, State, Unknown};
-use crate::report::{Action, CheckReport, Code, Drift, NpuPort, Severity, SocketChoice, round_size as size};
+use crate::report::{
+    Action, CheckReport, Code, Drift, NpuPort, Severity, SocketChoice, round_size as size,
+};
 use crate::units::HostId;
 pub use ascend::pings::{FURTHER_ROUNDS, Sounding, first_pings, further_pings};
 use cluster::{Cluster, Host};

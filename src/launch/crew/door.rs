@@ -12,8 +12,8 @@ use socket2::{Domain, Socket, Type};
 
 use super::secret::{self, Secret, Side};
 use super::{invitation, lock, send};
-use crate::cluster::InputError;
 use crate::cluster::job::{Job, Venue};
+use crate::input::InputError;
 use crate::launch::channel::Channel;
 use crate::protocol::crew::{Arrival, Challenge, Invitation, ToGuest};
 use crate::protocol::{BEAT, VERSION};

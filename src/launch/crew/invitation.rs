@@ -6,9 +6,9 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::cluster::InputError;
 use crate::cluster::job::Job;
 use crate::destination::Destination;
+use crate::input::InputError;
 use crate::machine;
 use crate::protocol::Bytes;
 use crate::protocol::crew::Invitation;

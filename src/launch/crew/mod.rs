@@ -19,7 +19,9 @@ use itertools::Itertools;
 
 use super::channel::Channel;
 use crate::cluster::job::{Job, Venue};
-use crate::cluster::{Absence, Host, HostFailure, InputError, Reason};
+use crate::cluster::{Absence, HostFailure, Reason};
+use crate::hostlist::Host;
+use crate::input::InputError;
 use crate::protocol::crew::{Arrival, Heard, ToGuest};
 use crate::protocol::{self, BEAT, Bytes};
 use door::Door;

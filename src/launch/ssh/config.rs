@@ -10,7 +10,7 @@ use itertools::Itertools;
 use nix::unistd::{Uid, User};
 
 use super::matches_patterns;
-use crate::cluster::Host;
+use crate::hostlist::Host;
 
 const MAX_INCLUDE_DEPTH: usize = 16;
 

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use super::{Login, password};
-use crate::cluster::{Host, HostFailure, Reason};
+use crate::cluster::{HostFailure, Reason};
+use crate::hostlist::Host;
 use crate::launch::bootstrap::SHELL;
 use crate::launch::channel::Channel;
 use crate::launch::{Stage, Transport};

@@ -4,9 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, Sender};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
-
-use regex::Regex;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::protocol::Stream;
 use crate::text::{Tail, printable};
@@ -14,9 +12,6 @@ use crate::units::Rank;
 
 /// A longer line is broken, so that a program which never ends one cannot fill the memory.
 const LONGEST_LINE: usize = 16 << 20;
-/// Colours are the one thing that a rank may do to the terminal.
-static KEPT_ON_A_TERMINAL: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m|\t").expect("a valid pattern"));
 
 pub(super) enum Piece {
     Bytes(Rank, Stream, Vec<u8>),
@@ -157,9 +152,15 @@ fn show(output: impl Write, label: &str, text: &[u8], is_terminal: bool) -> io::
     output.flush()
 }
 
+/// Colours and tabs are all that a rank may do to the terminal.
 fn harmless(line: &str) -> String {
-    let mut kept = KEPT_ON_A_TERMINAL.find_iter(line);
-    let with_next = |text| printable(text) + kept.next().map_or("", |it| it.as_str());
-    let shown: String = KEPT_ON_A_TERMINAL.split(line).map(with_next).collect();
+    let text = |text: &str| text.split('\t').map(printable).collect::<Vec<_>>().join("\t");
+    let mut pieces = line.split("\x1b[");
+    let mut shown = text(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        let is_colour = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        shown += &if is_colour.starts_with('m') { "\x1b[".to_owned() } else { printable("\x1b[") };
+        shown += &text(piece);
+    }
     if shown.contains('\x1b') { shown + "\x1b[0m" } else { shown }
 }

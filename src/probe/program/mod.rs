@@ -66,11 +66,10 @@ impl Session<'_> {
 
     /// Has every host check that the program could start. Gives a free port of the first.
     fn rehearse(&mut self, program: &Program) -> Result<u16, Halt> {
-        let mut asked: HashSet<HostId> =
-            self.hosts().filter(|host| self.record.hosts[host.0].usable().is_some()).collect();
+        let mut asked: HashSet<HostId> = self.usable_hosts();
         for &host in &asked {
             if let Some(table) = &self.request.rank_table {
-                self.fleet.send(host, &ToAgent::StoreRankTable(table.text.clone()));
+                self.fleet.send(host, &ToAgent::StoreRankTable(table.parcel.clone()));
             }
             let order = ToPrograms::Rehearse { program: program.clone(), wants_port: host.0 == 0 };
             self.fleet.send(host, &ToAgent::Programs(order));

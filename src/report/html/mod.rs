@@ -9,7 +9,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::table::{self, Page};
 use super::{Drift, Finding, Part, Report};
-use crate::cluster::hostlist::compress;
+use crate::hostlist::compress;
 use crate::text::{count, printable};
 
 /// Should text ever be taken for markup, the page can still load nothing.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Page;
-use crate::cluster::hostlist::compress;
+use crate::hostlist::compress;
 use crate::report::{CheckOutcome, CheckStatus, NpuPort, Report, SocketChoice};
 
 pub fn render(report: &Report, page: &mut Page, all: bool) {

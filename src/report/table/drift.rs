@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Page;
-use crate::cluster::hostlist::compress;
+use crate::hostlist::compress;
 use crate::report::{Drift, Report, SharedValue};
 use crate::text::{count, excerpt};
 

@@ -12,7 +12,7 @@ use console::Style;
 use itertools::Itertools;
 
 use super::{Bootstrap, Comparison, Figure, Finding, Report, Severity, Status, Verdict};
-use crate::cluster::hostlist::compress;
+use crate::hostlist::compress;
 use crate::protocol::{Library, Setting, Source, Value};
 use crate::text::{count, excerpt, printable};
 pub use page::Page;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{MOST_ROWS, Page};
-use crate::cluster::hostlist::compress;
+use crate::hostlist::compress;
 use crate::protocol::Phase;
 use crate::report::{RankReport, Report, Status};
 use crate::text::{count, number_ranges};

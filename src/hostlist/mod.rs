@@ -1,12 +1,13 @@
 //! Host lists as Slurm and pdsh write them: `user@node[01-04,07]-ib:8`.
 
+mod host;
+
 use std::net::Ipv6Addr;
 
 use itertools::Itertools;
 
-use super::host::MAX_NAME_LENGTH;
-use super::{Host, HostList, MAX_HOSTS, check_user, parse_ranks};
 use crate::text::{excerpt, number_ranges};
+pub use host::*;
 
 /// Of a number in a range, with its padding.
 const MAX_DIGITS: usize = 19;
