@@ -74,6 +74,11 @@ fn a_job_outlives_a_short_outage_but_not_a_lost_host() {
     std::thread::sleep(Duration::from_secs(8));
     lab.root("switch", "ip link set mgmt-node02 up");
     running.finish().exits(0);
+    // The order to leave waits for TCP's next resend, which a second outage must not swallow.
+    within(Duration::from_secs(20), || {
+        let left = lab.processes("node02");
+        left.is_empty().then_some(()).ok_or(format!("{left:?}"))
+    });
 
     let outcome = started("--timeout 6s", 300).finish().exits(1);
     assert!(
