@@ -1,6 +1,6 @@
 //! The error counters of NICs and InfiniBand ports. Those that rise during a test are evidence.
 
-use crate::backend::host::{self, rdma};
+use crate::backend::host::rdma;
 use crate::files::{self, entries};
 use crate::protocol::Counters;
 

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::ValueEnum;
-use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
@@ -113,9 +112,9 @@ checked! {
     Devices(options::Devices) = options::parse_devices;
     LaunchCommand(options::Words) = options::parse_launch_command;
     Prefix(options::Words) = options::parse_words;
-    User(String) = super::check_user;
-    Port(u16) = super::parse_port;
-    Ranks(usize) = super::parse_ranks;
+    User(String) = hostlist::check_user;
+    Port(u16) = hostlist::parse_port;
+    Ranks(usize) = hostlist::parse_ranks;
     Interfaces(Vec<String>) = |text| text.split(',').map(options::parse_interface).collect();
     #[derive(PartialEq, Eq, PartialOrd, Ord)]
     Variable(String) = options::check_variable;

@@ -8,7 +8,6 @@ use nix::sys::statvfs::statvfs;
 use nix::unistd::{AccessFlags, access};
 
 use super::{failed, system};
-use crate::backend::host::{self};
 use crate::files::{self, entries, field, file_name};
 use crate::protocol::audit::{Memory, Reading, Shm, Unknown};
 

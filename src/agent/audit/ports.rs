@@ -6,7 +6,7 @@ use std::{env, fs};
 use itertools::Itertools;
 
 use super::failed;
-use crate::backend::host::{self, users};
+use crate::backend::host::users;
 use crate::files::{self, entries, file_name};
 use crate::protocol::audit::{HeldPort, Ports, Reading, USUAL_MASTER_PORT, hccl_ports};
 use crate::text::excerpt;

@@ -6,7 +6,6 @@ use std::{env, fs};
 
 use itertools::Itertools;
 
-use crate::backend::host;
 use crate::files;
 use crate::machine::ip_of;
 use crate::protocol::audit::{RankTables, TableFault};

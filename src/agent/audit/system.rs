@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 
 use super::failed;
-use crate::backend::host::{self, pci::cpu_list, tool};
+use crate::backend::host::{pci::cpu_list, tool};
 use crate::files::{self, field};
 use crate::protocol::audit::{Reading, System};
 

@@ -11,7 +11,6 @@ use super::chip::Chip;
 use super::hccn;
 use super::smi::{self, Overview, Slot};
 use super::tools::{self, Deadline};
-use crate::backend::host::{self};
 use crate::files::{self, field};
 use crate::protocol::audit::ascend::{Ascend, Echoes, Fabric, Health, NpuState, Ping, Port};
 use crate::protocol::audit::{Reading, Unknown};

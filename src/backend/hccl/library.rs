@@ -8,7 +8,6 @@ use super::sys::hccl::{Api, RootInfo, Status};
 use super::{faults, plog, sys};
 use crate::backend::accelerator::log::failure;
 use crate::backend::ffi::{self, Loaded, call};
-use crate::backend::host;
 use crate::files;
 use crate::protocol::{CommId, Fault, Library};
 

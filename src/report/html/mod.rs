@@ -36,7 +36,7 @@ pub fn render(report: &Report, all: bool) -> String {
                 (shared(|page| table::ranks::communicators(report, page)))
             },
         ),
-        ("checks", "Checks", shared(|page| table::checks::render(report, page))),
+        ("checks", "Checks", shared(|page| table::checks::render(report, page, all))),
         ("drift", "Host drift", drift(&report.drift)),
         (
             "printed",
