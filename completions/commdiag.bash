@@ -49,6 +49,9 @@ _commdiag() {
             commdiag,ring-test)
                 cmd="commdiag__subcmd__ring__subcmd__test"
                 ;;
+            commdiag,triage)
+                cmd="commdiag__subcmd__triage"
+                ;;
             commdiag__subcmd__help,bench)
                 cmd="commdiag__subcmd__help__subcmd__bench"
                 ;;
@@ -81,6 +84,9 @@ _commdiag() {
                 ;;
             commdiag__subcmd__help,ring-test)
                 cmd="commdiag__subcmd__help__subcmd__ring__subcmd__test"
+                ;;
+            commdiag__subcmd__help,triage)
+                cmd="commdiag__subcmd__help__subcmd__triage"
                 ;;
             commdiag__subcmd__help__subcmd__rank__subcmd__table,convert)
                 cmd="commdiag__subcmd__help__subcmd__rank__subcmd__table__subcmd__convert"
@@ -140,7 +146,7 @@ _commdiag() {
 
     case "${cmd}" in
         commdiag)
-            opts="-h -V --help --version init-check ring-test mesh-test bench preflight explain launch rank-table report completions help"
+            opts="-h -V --help --version triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -154,7 +160,7 @@ _commdiag() {
             return 0
             ;;
         commdiag__subcmd__bench)
-            opts="-b -e -i -f -n -w -d -o -r -c -H -x -p -g -h --minbytes --maxbytes --stepbytes --stepfactor --iters --warmup-iters --datatype --op --root --check --duration --hosts --hostfile --rank-table --exclude --config --backend --lib --devices --isolate-devices --share-device --allow-busy --iface --ip --env --env-script --timeout --launcher --launch-command --remote-prefix --meet --ssh-user --ssh-port --ask-pass --accept-new-host-keys --agent --format --output --all --strict --baseline --baseline-tolerance --good-hosts --dry-run --ranks-per-host --help all-reduce all-gather reduce-scatter broadcast reduce all-to-all send-recv"
+            opts="-b -e -i -f -n -w -d -o -r -c -H -x -p -g -h --minbytes --maxbytes --stepbytes --stepfactor --iters --warmup-iters --datatype --op --root --check --duration --hosts --hostfile --rank-table --exclude --config --backend --lib --devices --isolate-devices --share-device --allow-busy --iface --ip --env --env-script --timeout --launcher --launch-command --remote-prefix --meet --ssh-user --ssh-port --ask-pass --accept-new-host-keys --agent --format --output --all --strict --baseline --baseline-tolerance --good-hosts --bundle --dry-run --ranks-per-host --help all-reduce all-gather reduce-scatter broadcast reduce all-to-all send-recv"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -352,6 +358,10 @@ _commdiag() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --bundle)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --ranks-per-host)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -408,7 +418,7 @@ _commdiag() {
             return 0
             ;;
         commdiag__subcmd__help)
-            opts="init-check ring-test mesh-test bench preflight explain launch rank-table report completions help"
+            opts="triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -645,8 +655,22 @@ _commdiag() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        commdiag__subcmd__help__subcmd__triage)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         commdiag__subcmd__init__subcmd__check)
-            opts="-H -x -h --hosts --hostfile --rank-table --exclude --config --backend --lib --devices --isolate-devices --share-device --allow-busy --iface --ip --ranks-per-host --env --env-script --timeout --launcher --launch-command --remote-prefix --meet --ssh-user --ssh-port --ask-pass --accept-new-host-keys --agent --format --output --all --strict --baseline --baseline-tolerance --good-hosts --dry-run --rendezvous --rendezvous-path --root --groups --all-collectives --help"
+            opts="-H -x -h --hosts --hostfile --rank-table --exclude --config --backend --lib --devices --isolate-devices --share-device --allow-busy --iface --ip --ranks-per-host --env --env-script --timeout --launcher --launch-command --remote-prefix --meet --ssh-user --ssh-port --ask-pass --accept-new-host-keys --agent --format --output --all --strict --baseline --baseline-tolerance --good-hosts --bundle --dry-run --rendezvous --rendezvous-path --root --groups --all-collectives --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -761,6 +785,10 @@ _commdiag() {
                     return 0
                     ;;
                 --good-hosts)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --bundle)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -902,7 +930,7 @@ _commdiag() {
             return 0
             ;;
         commdiag__subcmd__mesh__subcmd__test)
-            opts="-H -x -h --hosts --hostfile --rank-table --exclude --config --backend --lib --devices --isolate-devices --share-device --allow-busy --iface --ip --ranks-per-host --env --env-script --timeout --launcher --launch-command --remote-prefix --meet --ssh-user --ssh-port --ask-pass --accept-new-host-keys --agent --format --output --all --strict --baseline --baseline-tolerance --good-hosts --dry-run --streams --tolerance --min-bandwidth --max-latency --duration --suspect --peers --seed --cross-rail --help"
+            opts="-H -x -h --hosts --hostfile --rank-table --exclude --config --backend --lib --devices --isolate-devices --share-device --allow-busy --iface --ip --ranks-per-host --env --env-script --timeout --launcher --launch-command --remote-prefix --meet --ssh-user --ssh-port --ask-pass --accept-new-host-keys --agent --format --output --all --strict --baseline --baseline-tolerance --good-hosts --bundle --dry-run --streams --tolerance --min-bandwidth --max-latency --duration --suspect --peers --seed --cross-rail --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1017,6 +1045,10 @@ _commdiag() {
                     return 0
                     ;;
                 --good-hosts)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --bundle)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1060,7 +1092,7 @@ _commdiag() {
             return 0
             ;;
         commdiag__subcmd__preflight)
-            opts="-H -x -h --hosts --hostfile --rank-table --exclude --config --backend --lib --devices --isolate-devices --share-device --allow-busy --iface --ip --ranks-per-host --env --env-script --timeout --launcher --launch-command --remote-prefix --meet --ssh-user --ssh-port --ask-pass --accept-new-host-keys --agent --format --output --all --strict --baseline --baseline-tolerance --good-hosts --dry-run --help"
+            opts="-H -x -h --hosts --hostfile --rank-table --exclude --config --backend --lib --devices --isolate-devices --share-device --allow-busy --iface --ip --ranks-per-host --env --env-script --timeout --launcher --launch-command --remote-prefix --meet --ssh-user --ssh-port --ask-pass --accept-new-host-keys --agent --format --output --all --strict --baseline --baseline-tolerance --good-hosts --bundle --dry-run --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1175,6 +1207,10 @@ _commdiag() {
                     return 0
                     ;;
                 --good-hosts)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --bundle)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1726,7 +1762,7 @@ _commdiag() {
             return 0
             ;;
         commdiag__subcmd__ring__subcmd__test)
-            opts="-H -x -h --hosts --hostfile --rank-table --exclude --config --backend --lib --devices --isolate-devices --share-device --allow-busy --iface --ip --ranks-per-host --env --env-script --timeout --launcher --launch-command --remote-prefix --meet --ssh-user --ssh-port --ask-pass --accept-new-host-keys --agent --format --output --all --strict --baseline --baseline-tolerance --good-hosts --dry-run --streams --tolerance --min-bandwidth --max-latency --duration --suspect --help"
+            opts="-H -x -h --hosts --hostfile --rank-table --exclude --config --backend --lib --devices --isolate-devices --share-device --allow-busy --iface --ip --ranks-per-host --env --env-script --timeout --launcher --launch-command --remote-prefix --meet --ssh-user --ssh-port --ask-pass --accept-new-host-keys --agent --format --output --all --strict --baseline --baseline-tolerance --good-hosts --bundle --dry-run --streams --tolerance --min-bandwidth --max-latency --duration --suspect --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1844,6 +1880,10 @@ _commdiag() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --bundle)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --streams)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1865,6 +1905,164 @@ _commdiag() {
                     return 0
                     ;;
                 --suspect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        commdiag__subcmd__triage)
+            opts="-H -x -h --hosts --hostfile --rank-table --exclude --config --backend --lib --devices --isolate-devices --share-device --allow-busy --iface --ip --ranks-per-host --env --env-script --timeout --launcher --launch-command --remote-prefix --meet --ssh-user --ssh-port --ask-pass --accept-new-host-keys --agent --format --output --all --strict --baseline --baseline-tolerance --good-hosts --bundle --dry-run --streams --tolerance --min-bandwidth --max-latency --duration --suspect --peers --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --hosts)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -H)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --hostfile)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --rank-table)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --exclude)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backend)
+                    COMPREPLY=($(compgen -W "auto tcp nccl hccl" -- "${cur}"))
+                    return 0
+                    ;;
+                --lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --devices)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --iface)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ip)
+                    COMPREPLY=($(compgen -W "4 6" -- "${cur}"))
+                    return 0
+                    ;;
+                --ranks-per-host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -x)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --env-script)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --launcher)
+                    COMPREPLY=($(compgen -W "auto ssh2 ssh srun command external" -- "${cur}"))
+                    return 0
+                    ;;
+                --launch-command)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --remote-prefix)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --meet)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ssh-user)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ssh-port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --agent)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "table json html csv prom nccl-tests" -- "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --baseline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --baseline-tolerance)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --good-hosts)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --bundle)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --streams)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tolerance)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --min-bandwidth)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-latency)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --duration)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --suspect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --peers)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

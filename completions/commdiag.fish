@@ -26,6 +26,7 @@ end
 
 complete -c commdiag -n "__fish_commdiag_needs_command" -s h -l help -d 'Print help'
 complete -c commdiag -n "__fish_commdiag_needs_command" -s V -l version -d 'Print version'
+complete -c commdiag -n "__fish_commdiag_needs_command" -f -a "triage" -d 'Run preflight, init-check and the link tests, and give one verdict and the next step'
 complete -c commdiag -n "__fish_commdiag_needs_command" -f -a "init-check" -d 'Start the ranks, form a communicator and move verified data; name the rank and phase that fail'
 complete -c commdiag -n "__fish_commdiag_needs_command" -f -a "ring-test" -d 'Measure bandwidth and latency of each ring link, in each direction'
 complete -c commdiag -n "__fish_commdiag_needs_command" -f -a "mesh-test" -d 'Measure all pairs, or some partners of each rank, and draw them as a heat map'
@@ -37,6 +38,63 @@ complete -c commdiag -n "__fish_commdiag_needs_command" -f -a "rank-table" -d 'G
 complete -c commdiag -n "__fish_commdiag_needs_command" -f -a "report" -d 'Render a saved report again, or compare it with an earlier one'
 complete -c commdiag -n "__fish_commdiag_needs_command" -f -a "completions" -d 'Print the script that completes commands and flags in a shell'
 complete -c commdiag -n "__fish_commdiag_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -s H -l hosts -d 'Hosts in rank order: a,b or node[01-16] or user@host or host:RANKS [default: the Slurm or PBS allocation, else this machine]' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l hostfile -d 'Host file of Open MPI, MPICH, hccl_test, DeepSpeed or PBS' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l rank-table -d 'Ascend rank table: its hosts and devices, in its rank order' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l exclude -d 'Hosts to leave out' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l config -d 'YAML file with defaults and per-host settings; flags beat it' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l backend -d 'Communication stack to test [default: auto]' -r -f -a "auto\t'By the devices on each host\'s PCI bus; never tcp on hosts with accelerators'
+tcp\t'Host TCP, the path of NCCL\'s and HCCL\'s bootstrap'
+nccl\t'NVIDIA GPUs'
+hccl\t'Ascend NPUs'"
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l lib -d 'The NCCL or HCCL library on each host, or its folder [default: the one a job would load]' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l devices -d 'Accelerators to test, by physical number: 0-3,6 [default: all]' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l iface -d 'Interfaces for tcp, one rank each, and for the libraries\' bootstrap [default: what NCCL_SOCKET_IFNAME or HCCL_SOCKET_IFNAME selects, else for tcp the one the host was reached on]' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l ip -d 'IP version [default: 4 where the interfaces have it]' -r -f -a "4\t''
+6\t''"
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l ranks-per-host -d 'Ranks on each host [default: one for each accelerator or interface; for tcp on this machine alone, four]' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -s x -l env -d 'Set a variable for the ranks; NAME alone passes on the value in your shell' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l env-script -d 'Script to source on each host before its ranks start' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l timeout -d 'Deadline of one phase, such as 30s or 2m [default: 12s to connect, then 10s for tcp and from 45s for accelerators]' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l launcher -d 'How to reach the hosts [default: auto]' -r -f -a "auto\t'srun inside a Slurm job; else the built-in SSH client, or the system\'s where a host needs it'
+ssh2\t'The built-in client only'
+ssh\t'The system\'s ssh only'
+srun\t'A Slurm job step on each host'
+command\t'The command that --launch-command gives'
+external\t'None: mpirun, srun, torchrun or Kubernetes has started one commdiag for each rank'"
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l launch-command -d 'Reach each host through this command instead of SSH: \'kubectl exec -i {host} --\'' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l remote-prefix -d 'On each host, run behind this command, such as into a container: \'docker exec -i train\'' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l meet -d 'Where processes that mpirun, srun or the like started find rank 0: its HOST[:PORT], the path of a folder that all share, or mpi [default: by the launcher]' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l ssh-user -d 'User for hosts that name none [default: from ~/.ssh/config, else you]' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l ssh-port -d 'Port for hosts that name none [default: from ~/.ssh/config, else 22]' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l agent -d 'A commdiag binary for hosts with another CPU type or an older glibc; may be repeated [default: this one, or commdiag-aarch64 and the like beside it]' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l format -d 'Form of the report on standard output' -r -f -a "table\t''
+json\t''
+html\t'One page that works offline'
+csv\t''
+prom\t'For node_exporter\'s textfile collector'
+nccl-tests\t'The columns of nccl-tests, for bench'"
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l output -d 'Also write the report to a .json, .html, .csv or .prom file; may be repeated' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l baseline -d 'Flag what got slower, or changed, since this saved report' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l baseline-tolerance -d 'How much slower than the baseline the cluster may be, in percent; one host or link may be that twice over' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l good-hosts -d 'Write the hosts that passed to a host file' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l bundle -d 'Keep the report, the hosts\' facts and counters, and the ranks\' logs in a .tar.gz file' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l streams -d 'TCP streams for each link, for NICs that one flow cannot fill [default: 1]' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l tolerance -d 'How much slower than similar links a link may be, in percent [default: 15]' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l min-bandwidth -d 'The least that any link must reach, such as 90Gbit/s or 20GB/s' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l max-latency -d 'The most that any link\'s one-way latency may be, such as 50us' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l duration -d 'Repeat the test for this long, to catch links that flap' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l suspect -d 'Test this host against every other, and the others only in a ring' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l peers -d 'After the ring, give each rank this many partners on other hosts; 0 stops at the ring' -r
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l isolate-devices -d 'Let each rank see only its own accelerator, as many launchers do'
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l share-device -d 'Put all of a host\'s ranks on one GPU, to try NCCL on a machine that has no more; this shows the software stack only'
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l allow-busy -d 'Also test accelerators that another process is using; this can disturb its job'
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l ask-pass -d 'Ask once for the SSH password; scripts set COMMDIAG_SSH_PASSWORD instead'
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l accept-new-host-keys -d 'Trust and record the key of a host that has none recorded; a changed key is still refused'
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l all -d 'List every link and rank, however many there are'
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l strict -d 'Exit with 1 on a warning too'
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -l dry-run -d 'List the hosts as they were understood, and contact none'
+complete -c commdiag -n "__fish_commdiag_using_subcommand triage" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c commdiag -n "__fish_commdiag_using_subcommand init-check" -s H -l hosts -d 'Hosts in rank order: a,b or node[01-16] or user@host or host:RANKS [default: the Slurm or PBS allocation, else this machine]' -r
 complete -c commdiag -n "__fish_commdiag_using_subcommand init-check" -l hostfile -d 'Host file of Open MPI, MPICH, hccl_test, DeepSpeed or PBS' -r -F
 complete -c commdiag -n "__fish_commdiag_using_subcommand init-check" -l rank-table -d 'Ascend rank table: its hosts and devices, in its rank order' -r -F
@@ -77,6 +135,7 @@ complete -c commdiag -n "__fish_commdiag_using_subcommand init-check" -l output 
 complete -c commdiag -n "__fish_commdiag_using_subcommand init-check" -l baseline -d 'Flag what got slower, or changed, since this saved report' -r -F
 complete -c commdiag -n "__fish_commdiag_using_subcommand init-check" -l baseline-tolerance -d 'How much slower than the baseline the cluster may be, in percent; one host or link may be that twice over' -r
 complete -c commdiag -n "__fish_commdiag_using_subcommand init-check" -l good-hosts -d 'Write the hosts that passed to a host file' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand init-check" -l bundle -d 'Keep the report, the hosts\' facts and counters, and the ranks\' logs in a .tar.gz file' -r -F
 complete -c commdiag -n "__fish_commdiag_using_subcommand init-check" -l rendezvous -d 'How the ranks find each other [default: rank-table with --rank-table on HCCL, else control]' -r -f -a "control\t'The id travels through commdiag'
 file\t'Through a file in a folder that all hosts share'
 shm\t'Through shared memory, in one communicator for each host'
@@ -135,6 +194,7 @@ complete -c commdiag -n "__fish_commdiag_using_subcommand ring-test" -l output -
 complete -c commdiag -n "__fish_commdiag_using_subcommand ring-test" -l baseline -d 'Flag what got slower, or changed, since this saved report' -r -F
 complete -c commdiag -n "__fish_commdiag_using_subcommand ring-test" -l baseline-tolerance -d 'How much slower than the baseline the cluster may be, in percent; one host or link may be that twice over' -r
 complete -c commdiag -n "__fish_commdiag_using_subcommand ring-test" -l good-hosts -d 'Write the hosts that passed to a host file' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand ring-test" -l bundle -d 'Keep the report, the hosts\' facts and counters, and the ranks\' logs in a .tar.gz file' -r -F
 complete -c commdiag -n "__fish_commdiag_using_subcommand ring-test" -l streams -d 'TCP streams for each link, for NICs that one flow cannot fill [default: 1]' -r
 complete -c commdiag -n "__fish_commdiag_using_subcommand ring-test" -l tolerance -d 'How much slower than similar links a link may be, in percent [default: 15]' -r
 complete -c commdiag -n "__fish_commdiag_using_subcommand ring-test" -l min-bandwidth -d 'The least that any link must reach, such as 90Gbit/s or 20GB/s' -r
@@ -190,6 +250,7 @@ complete -c commdiag -n "__fish_commdiag_using_subcommand mesh-test" -l output -
 complete -c commdiag -n "__fish_commdiag_using_subcommand mesh-test" -l baseline -d 'Flag what got slower, or changed, since this saved report' -r -F
 complete -c commdiag -n "__fish_commdiag_using_subcommand mesh-test" -l baseline-tolerance -d 'How much slower than the baseline the cluster may be, in percent; one host or link may be that twice over' -r
 complete -c commdiag -n "__fish_commdiag_using_subcommand mesh-test" -l good-hosts -d 'Write the hosts that passed to a host file' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand mesh-test" -l bundle -d 'Keep the report, the hosts\' facts and counters, and the ranks\' logs in a .tar.gz file' -r -F
 complete -c commdiag -n "__fish_commdiag_using_subcommand mesh-test" -l streams -d 'TCP streams for each link, for NICs that one flow cannot fill [default: 1]' -r
 complete -c commdiag -n "__fish_commdiag_using_subcommand mesh-test" -l tolerance -d 'How much slower than similar links a link may be, in percent [default: 15]' -r
 complete -c commdiag -n "__fish_commdiag_using_subcommand mesh-test" -l min-bandwidth -d 'The least that any link must reach, such as 90Gbit/s or 20GB/s' -r
@@ -273,6 +334,7 @@ complete -c commdiag -n "__fish_commdiag_using_subcommand bench" -l output -d 'A
 complete -c commdiag -n "__fish_commdiag_using_subcommand bench" -l baseline -d 'Flag what got slower, or changed, since this saved report' -r -F
 complete -c commdiag -n "__fish_commdiag_using_subcommand bench" -l baseline-tolerance -d 'How much slower than the baseline the cluster may be, in percent; one host or link may be that twice over' -r
 complete -c commdiag -n "__fish_commdiag_using_subcommand bench" -l good-hosts -d 'Write the hosts that passed to a host file' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand bench" -l bundle -d 'Keep the report, the hosts\' facts and counters, and the ranks\' logs in a .tar.gz file' -r -F
 complete -c commdiag -n "__fish_commdiag_using_subcommand bench" -s g -s p -l ranks-per-host -d 'Ranks on each host [default: one for each accelerator or interface; for tcp on this machine alone, four]' -r
 complete -c commdiag -n "__fish_commdiag_using_subcommand bench" -l isolate-devices -d 'Let each rank see only its own accelerator, as many launchers do'
 complete -c commdiag -n "__fish_commdiag_using_subcommand bench" -l share-device -d 'Put all of a host\'s ranks on one GPU, to try NCCL on a machine that has no more; this shows the software stack only'
@@ -323,6 +385,7 @@ complete -c commdiag -n "__fish_commdiag_using_subcommand preflight" -l output -
 complete -c commdiag -n "__fish_commdiag_using_subcommand preflight" -l baseline -d 'Flag what got slower, or changed, since this saved report' -r -F
 complete -c commdiag -n "__fish_commdiag_using_subcommand preflight" -l baseline-tolerance -d 'How much slower than the baseline the cluster may be, in percent; one host or link may be that twice over' -r
 complete -c commdiag -n "__fish_commdiag_using_subcommand preflight" -l good-hosts -d 'Write the hosts that passed to a host file' -r -F
+complete -c commdiag -n "__fish_commdiag_using_subcommand preflight" -l bundle -d 'Keep the report, the hosts\' facts and counters, and the ranks\' logs in a .tar.gz file' -r -F
 complete -c commdiag -n "__fish_commdiag_using_subcommand preflight" -l isolate-devices -d 'Let each rank see only its own accelerator, as many launchers do'
 complete -c commdiag -n "__fish_commdiag_using_subcommand preflight" -l share-device -d 'Put all of a host\'s ranks on one GPU, to try NCCL on a machine that has no more; this shows the software stack only'
 complete -c commdiag -n "__fish_commdiag_using_subcommand preflight" -l allow-busy -d 'Also test accelerators that another process is using; this can disturb its job'
@@ -542,17 +605,18 @@ complete -c commdiag -n "__fish_commdiag_using_subcommand report" -l all -d 'Lis
 complete -c commdiag -n "__fish_commdiag_using_subcommand report" -l strict -d 'Exit with 1 on a warning too'
 complete -c commdiag -n "__fish_commdiag_using_subcommand report" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c commdiag -n "__fish_commdiag_using_subcommand completions" -s h -l help -d 'Print help'
-complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "init-check" -d 'Start the ranks, form a communicator and move verified data; name the rank and phase that fail'
-complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "ring-test" -d 'Measure bandwidth and latency of each ring link, in each direction'
-complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "mesh-test" -d 'Measure all pairs, or some partners of each rank, and draw them as a heat map'
-complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "bench" -d 'Time a collective over a range of sizes, as nccl-tests and hccl_test do'
-complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "preflight" -d 'Audit the hosts as a rank sees them, and compare them with each other'
-complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "explain" -d 'Find the root cause in job logs, or print the runbook entry for a code'
-complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "launch" -d 'Run your own program as ranks, with the environment set up'
-complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "rank-table" -d 'Generate, validate, show, convert and merge Ascend rank tables'
-complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "report" -d 'Render a saved report again, or compare it with an earlier one'
-complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "completions" -d 'Print the script that completes commands and flags in a shell'
-complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "triage" -d 'Run preflight, init-check and the link tests, and give one verdict and the next step'
+complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "init-check" -d 'Start the ranks, form a communicator and move verified data; name the rank and phase that fail'
+complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "ring-test" -d 'Measure bandwidth and latency of each ring link, in each direction'
+complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "mesh-test" -d 'Measure all pairs, or some partners of each rank, and draw them as a heat map'
+complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "bench" -d 'Time a collective over a range of sizes, as nccl-tests and hccl_test do'
+complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "preflight" -d 'Audit the hosts as a rank sees them, and compare them with each other'
+complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "explain" -d 'Find the root cause in job logs, or print the runbook entry for a code'
+complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "launch" -d 'Run your own program as ranks, with the environment set up'
+complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "rank-table" -d 'Generate, validate, show, convert and merge Ascend rank tables'
+complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "report" -d 'Render a saved report again, or compare it with an earlier one'
+complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "completions" -d 'Print the script that completes commands and flags in a shell'
+complete -c commdiag -n "__fish_commdiag_using_subcommand help; and not __fish_seen_subcommand_from triage init-check ring-test mesh-test bench preflight explain launch rank-table report completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c commdiag -n "__fish_commdiag_using_subcommand help; and __fish_seen_subcommand_from rank-table" -f -a "validate" -d 'Report every fault of a table, with its place, what HCCL would do, and the fix'
 complete -c commdiag -n "__fish_commdiag_using_subcommand help; and __fish_seen_subcommand_from rank-table" -f -a "generate" -d 'Make a table from the hosts\' own devices and addresses, or offline from YAML'
 complete -c commdiag -n "__fish_commdiag_using_subcommand help; and __fish_seen_subcommand_from rank-table" -f -a "show" -d 'Print a table\'s servers, devices and ranks'
