@@ -130,7 +130,7 @@ mod tests {
     use super::*;
     use crate::fuzz::mutants;
 
-    const KEY: &[u8] = b"\0\0\0\x0bssh-ed25519 and the rest";
+    const KEY: &[u8] = b"\0\0\0\x0bssh-ed25519\0\0\0\x08the rest";
 
     /// Three of its lines are for node01.
     fn file() -> String {
