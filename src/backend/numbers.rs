@@ -121,7 +121,17 @@ fn combine_halves(reduction: Reduction, into: &mut [u8], terms: &[u8]) {
 fn combine<T: Number<N>, const N: usize>(reduction: Reduction, into: &mut [u8], terms: &[u8]) {
     // A loop for each reduction, so that each is vectorised.
     fn each<T: Number<N>, const N: usize>(into: &mut [u8], terms: &[u8], f: impl Fn(T, T) -> T) {
-        for (place, &term) in into.as_chunks_mut().0.iter_mut().zip(terms.as_chunks().0) {
+        // The release is built for size, which vectorises only loops of a known length.
+        const BLOCK: usize = 128;
+        let (places, terms) = (into.as_chunks_mut::<N>().0, terms.as_chunks::<N>().0);
+        let blocks = places.as_chunks_mut::<BLOCK>().0.iter_mut().zip(terms.as_chunks::<BLOCK>().0);
+        let done = blocks.len() * BLOCK;
+        for (places, terms) in blocks {
+            for at in 0..BLOCK {
+                places[at] = f(T::load(places[at]), T::load(terms[at])).store();
+            }
+        }
+        for (place, &term) in places[done..].iter_mut().zip(&terms[done..]) {
             *place = f(T::load(*place), T::load(term)).store();
         }
     }

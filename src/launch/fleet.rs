@@ -288,9 +288,11 @@ fn relay(mut channel: Channel, tell: &dyn Fn(Note)) -> HostFailure {
                 break Reason::AgentDied(Some(Exit::from_shell(status)));
             }
             Some(message) => tell(Note::Message(message)),
-            None if let Some(failure) = channel.killed_client() => return failure,
-            // Only a local agent is itself the process at the far end.
             None => {
+                if let Some(failure) = channel.killed_client() {
+                    return failure;
+                }
+                // Only a local agent is itself the process at the far end.
                 break Reason::AgentDied(channel.close().filter(|_| channel.transport == "local"));
             }
         }

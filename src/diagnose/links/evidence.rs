@@ -60,7 +60,7 @@ pub struct Evidence<'a> {
     pub readings: BTreeMap<Link, Reading<'a>>,
     /// The links that show each symptom.
     showing: HashMap<Symptom, Vec<Link>>,
-    standings: HashMap<End, [Standing; 4]>,
+    standings: foldhash::HashMap<End, [Standing; 4]>,
 }
 
 impl<'a> Evidence<'a> {
@@ -78,7 +78,8 @@ impl<'a> Evidence<'a> {
         let showing =
             readings.iter().filter_map(|(&link, it)| Some((it.symptom?, link))).into_group_map();
 
-        let mut standings: HashMap<End, [Standing; 4]> = HashMap::with_capacity(readings.len());
+        let mut standings: foldhash::HashMap<End, [Standing; 4]> =
+            HashMap::with_capacity_and_hasher(readings.len(), Default::default());
         for (&link, reading) in &readings {
             for end in End::both(reading.plane, link) {
                 for (standing, symptom) in

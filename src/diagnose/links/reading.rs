@@ -1,7 +1,8 @@
 //! Sums up one link's trials, against what its like achieve.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::{HashMap, HashMapExt};
 use itertools::Itertools;
 
 use super::trial::{LinkFault, Measurement, Probe, Trial};
