@@ -42,7 +42,14 @@ install_in() {
     (umask 077 && mkdir -p "$1") 2>/dev/null && enter "$1" && chmod 700 . 2>/dev/null && private . &&
         _part=$(mktemp ./part.XXXXXXXX 2>/dev/null) || return
     trap 'rm -f "$_part"; exit 1' HUP PIPE TERM
-    chmod 700 "$_part" && [ -x "$_part" ] && receive
+    # If one of these two shells is killed, the other removes the part.
+    (
+        trap 'rm -f "$_part"; exit 1' HUP PIPE TERM
+        # What a crash of the host left.
+        find . -name 'part.*' -mmin +60 -exec rm -f {} + 2>/dev/null
+        chmod 700 "$_part" && [ -x "$_part" ] && receive
+        rm -f "$_part"
+    )
     rm -f "$_part"
     trap - HUP PIPE TERM
     intact

@@ -129,17 +129,24 @@ fn a_damaged_or_foreign_copy_is_never_run() {
 fn an_upload_that_is_cut_off_leaves_no_part() {
     let lab = Lab::up(2);
     lab.root("login", "tc qdisc add dev eth0 root tbf rate 8mbit burst 64k latency 50ms");
-    let _run = lab.start(&commdiag(&lab, "init-check", ""));
     let await_cache = |wanted: fn(&str) -> bool| {
         crate::support::within(crate::support::CLEAN_UP, || {
             let files = cache(&lab, "node01");
             if wanted(&files) { Ok(()) } else { Err(files) }
         })
     };
-    await_cache(|files| files.contains("part."));
-    lab.signal("KILL");
-    await_cache(str::is_empty);
-    lab.assert_nothing_left();
+    // With no shell killed, with the one that the login started, and with its child.
+    for shell in [None, Some(1), Some(2)] {
+        let _run = lab.start(&commdiag(&lab, "init-check", ""));
+        await_cache(|files| files.contains("part."));
+        if let Some(nth) = shell {
+            let kill = format!("kill -KILL $(pgrep -u ops -xf '/bin/sh -s' | sed -n {nth}p)");
+            lab.root("node01", &format!("sleep 0.2; {kill}"));
+        }
+        lab.signal("KILL");
+        await_cache(str::is_empty);
+        lab.assert_nothing_left();
+    }
 }
 
 #[test]
