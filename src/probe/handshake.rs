@@ -72,7 +72,7 @@ impl Session<'_> {
         sweep: Option<&Plan>,
     ) -> Result<(), Halt> {
         let mut method = self.first_method(options);
-        let mut left_out = HashSet::new();
+        let mut left_out = self.record.links.implicated.clone();
         for attempt in 0..ATTEMPTS {
             let mut pending = self.record.fit_ranks();
             pending.retain(|rank| {

@@ -2,13 +2,19 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+
+use super::links::Payload;
 use super::{LinkTest, Session, Test};
-use crate::cluster::HandshakeOptions;
-use crate::diagnose::plan::Pattern;
+use crate::cluster::{HandshakeOptions, Limits};
+use crate::diagnose::plan::{self, Pattern};
 use crate::diagnose::triage;
 use crate::launch::Halt;
-use crate::protocol::Phase;
-use crate::units::Rank;
+use crate::protocol::{BackendKind, Phase};
+use crate::units::{HostId, Link, Rank};
+
+/// More than this have a common cause, which the ring shows too.
+const MOST_FAILED_CALLS: usize = 8;
 
 impl Session<'_> {
     pub fn triage(&mut self, links: LinkTest, is_unbound: bool) -> Result<(), Halt> {
@@ -32,8 +38,31 @@ impl Session<'_> {
         outcome.map(drop)
     }
 
+    /// Over TCP, the pairs whose calls failed in the audit would only stall the handshake.
+    fn locate_failed_calls(&mut self) -> Result<(), Halt> {
+        let record = &self.record;
+        let first = |host| record.ranks_on(host).find(|&rank| record.is_fit(rank));
+        let link = |[from, to]: [HostId; 2]| Some(Link { from: first(from)?, to: first(to)? });
+        let failed: Vec<Link> = record.audit.failed_calls().filter_map(link).collect();
+        if self.backend != BackendKind::Tcp || failed.is_empty() {
+            return Ok(());
+        }
+        let mut links = plan::links(&record.topology, &record.fit_ranks(), Pattern::Ring, None);
+        links.extend(plan::both_ways(failed.into_iter().take(MOST_FAILED_CALLS)));
+        let links = links.into_iter().filter(|&link| record.topology.plane(link).is_some());
+        let links = links.unique().collect();
+        self.aside(|session| session.inquire(links, Limits::NONE, Payload::Streams, false))?;
+        for rank in &self.record.links.implicated {
+            (self.record.ranks[rank.0].phase, self.record.ranks[rank.0].waited) =
+                (Phase::Init, true);
+        }
+        triage::close_stage(&mut self.record);
+        Ok(())
+    }
+
     /// Gives whether all of them ran.
     fn stages(&mut self, last: &LinkTest) -> Result<bool, Halt> {
+        self.locate_failed_calls()?;
         let handshake = HandshakeOptions { waits_for_devices: true, ..HandshakeOptions::default() };
         self.once_devices_are_free(|session| session.check_init(&handshake))?;
 
