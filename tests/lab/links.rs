@@ -35,6 +35,14 @@ fn every_link_reads_within_three_percent() {
 
 #[test]
 #[ignore = "needs root and the lab"]
+fn a_very_slow_link_has_no_backlog_that_fails_the_next_round() {
+    let lab = Lab::at_rate(6, "5mbit");
+    let report = ring_test(&lab, "--iface data0");
+    assert!(!report.column("findings", "code").contains(&"link-flap"), "{report}");
+}
+
+#[test]
+#[ignore = "needs root and the lab"]
 fn traffic_keeps_to_the_interface_even_against_the_routes() {
     let lab = Lab::up(2);
     lab.root("node01", "ip route add 198.19.0.2 dev eth0");

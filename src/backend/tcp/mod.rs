@@ -13,6 +13,7 @@ mod packets;
 mod peers;
 mod relay;
 mod stream;
+mod throttle;
 
 use std::net::SocketAddr;
 

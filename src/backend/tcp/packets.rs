@@ -52,6 +52,14 @@ pub fn count(socket: &TcpStream) -> Packets {
     Packets { sent: info[DATA_SEGMENTS_SENT].into(), lost: lost.into() }
 }
 
+/// Those that were written and have not arrived, sent or not.
+pub fn unacknowledged_bytes(socket: &TcpStream) -> usize {
+    let mut bytes: libc::c_int = 0;
+    // SAFETY: the request writes one int.
+    unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
+    usize::try_from(bytes).unwrap_or(0)
+}
+
 pub fn limit_rate(socket: &TcpStream, rate: Bandwidth) -> io::Result<()> {
     let rate = u32::try_from(rate.0).unwrap_or(u32::MAX - 1);
     // SAFETY: the option takes a 32-bit integer, which outlives the call.

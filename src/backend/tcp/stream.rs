@@ -10,6 +10,7 @@ use socket2::SockRef;
 use super::cpu::CpuMeter;
 use super::endpoint::Wire;
 use super::packets;
+use super::throttle::Throttle;
 use crate::backend::payload;
 use crate::backend::sampler::{Reading, Sampler};
 use crate::protocol::{CpuLoad, Fault, FaultKind, Membership, Packets, Received, Sampling, Sent};
@@ -35,6 +36,7 @@ pub fn send(
         control.read(&mut [0])?;
         round_trips.push(began.elapsed());
     }
+    let round_trip = median(round_trips).unwrap_or_default();
     // On a slow link a write blocks for long. The receiver is the judge of stalls.
     let patience = of.patience + sampling.longest;
     let pace = sampling.pace.map(|pace| Bandwidth(pace.0 / streams.len().max(1) as u64));
@@ -43,11 +45,11 @@ pub fn send(
         pace.map(|pace| packets::limit_rate(&stream.socket, pace))
             .transpose()
             .map_err(Fault::own)?;
-        Ok((flood(&stream, &pattern)?, packets::count(&stream.socket)))
+        Ok((flood(&stream, &pattern, round_trip)?, packets::count(&stream.socket)))
     })?;
     let total = |part: fn(&Packets) -> u64| ends.iter().map(|(_, packets)| part(packets)).sum();
     let packets = Packets { sent: total(|it| it.sent), lost: total(|it| it.lost) };
-    let latency = median(round_trips).unwrap_or_default() / 2;
+    let latency = round_trip / 2;
     Ok(Sent {
         transport: None,
         latency,
@@ -57,15 +59,21 @@ pub fn send(
 }
 
 /// Sends the pattern over and over, until the receiver hangs up.
-fn flood(stream: &Wire, pattern: &[u8]) -> Result<CpuLoad, Fault> {
+fn flood(stream: &Wire, pattern: &[u8], round_trip: Duration) -> Result<CpuLoad, Fault> {
     let (socket, meter) = (SockRef::from(&stream.socket), CpuMeter::start());
     let mut paced = socket.tcp_congestion().is_ok_and(|name| name.starts_with(b"bbr"));
-    let mut offset = 0;
+    let mut throttle = Throttle::new(round_trip);
     loop {
-        let mut slices = [IoSlice::new(pattern); PATTERNS_PER_WRITE];
-        slices[0].advance(offset);
+        let mut room = throttle.room(&stream.socket);
+        let mut parts = [pattern; PATTERNS_PER_WRITE];
+        parts[0] = &pattern[throttle.written % pattern.len()..];
+        let slices = parts.map(|part| {
+            let length = part.len().min(room);
+            room -= length;
+            IoSlice::new(&part[..length])
+        });
         match stream.write_some(&slices) {
-            Ok(length) => offset = (offset + length) % pattern.len(),
+            Ok(length) => throttle.written += length,
             Err(fault) if fault.kind == FaultKind::PeerLeft => return Ok(meter.load()),
             Err(fault) => return Err(fault),
         }
