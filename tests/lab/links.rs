@@ -35,10 +35,17 @@ fn every_link_reads_within_three_percent() {
 
 #[test]
 #[ignore = "needs root and the lab"]
-fn a_very_slow_link_has_no_backlog_that_fails_the_next_round() {
-    let lab = Lab::at_rate(6, "5mbit");
-    let report = ring_test(&lab, "--iface data0");
-    assert!(!report.column("findings", "code").contains(&"link-flap"), "{report}");
+fn a_very_slow_link_gets_no_backlog_that_could_fail_the_next_round() {
+    let lab = Lab::up(2);
+    lab.tool("fault slow-tx node01 10mbit");
+    let run = lab.start(&commdiag(&lab, "ring-test", "--iface data0 --tolerance 99 --duration 3s"));
+    let watch = "for _ in $(seq 300); do tc -s -j qdisc show dev data0; sleep 0.01; done";
+    let backlog =
+        |line| serde_json::from_str::<serde_json::Value>(line).unwrap()[0]["backlog"].as_u64();
+    let most = lab.root("node01", watch).lines().filter_map(backlog).max().unwrap();
+    run.finish().passes();
+    // The upper bound takes 145 ms to send, and a screen waits 400 for both ends.
+    assert!((9_000..180_000).contains(&most), "{most} bytes");
 }
 
 #[test]
