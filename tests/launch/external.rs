@@ -137,6 +137,12 @@ const MPIRUNS: [&str; 2] = [
     "mpiexec.mpich -genv UCX_NET_DEVICES eth0 -hosts node01:2,node02:2,node03:2 -n 6",
 ];
 
+/// When processes fail, MPICH's launcher may add a banner of its own to standard output.
+fn without_banner(mut outcome: crate::support::Outcome) -> crate::support::Outcome {
+    outcome.stdout.truncate(outcome.stdout.find("\n=====").unwrap_or(outcome.stdout.len()));
+    outcome
+}
+
 #[test]
 #[ignore = "needs root, the lab, Open MPI and MPICH"]
 fn both_mpis_carry_the_meeting_and_the_id() {
@@ -154,11 +160,10 @@ fn both_mpis_carry_the_meeting_and_the_id() {
     }
     lab.tool("fault link-down node02");
     for mpirun in MPIRUNS {
-        let report = lab
-            .run(&format!(
-                "{mpirun} /shared/commdiag ring-test --format json --iface data0 --tolerance 90"
-            ))
-            .fails();
+        let report = without_banner(lab.run(&format!(
+            "{mpirun} /shared/commdiag ring-test --format json --iface data0 --tolerance 90"
+        )))
+        .fails();
         assert_eq!(report.verdicts(), ["unreachable host node02"]);
     }
     lab.assert_nothing_left();
@@ -172,7 +177,7 @@ fn mpi_init_has_a_deadline_and_the_absent_rank_is_named() {
         "cd /shared; if [ ${{PMI_RANK-$OMPI_COMM_WORLD_RANK}} = 3 ]; then sleep 15; else exec ./commdiag {INIT_CHECK} --timeout 4s; fi"
     );
     for mpirun in MPIRUNS {
-        let report = lab.run(&format!("{mpirun} sh -c '{script}'")).report();
+        let report = without_banner(lab.run(&format!("{mpirun} sh -c '{script}'"))).report();
         assert_eq!(
             column(&report, "findings", "message"),
             ["rank 3 of the launcher never joined within 4.0 s"]
