@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::Record;
 use super::topology::{Plane, Seat};
 use super::trouble::{HostTrouble, Trouble};
+use crate::diagnose::variables::RDMA_OFF;
 use crate::protocol::{Medium, PathKind};
 use crate::report::{Action, Code, LinkEnd, Severity};
 use crate::units::{Link, Rank, mode};
@@ -119,8 +120,7 @@ pub fn slower_transports(record: &Record) -> Vec<HostTrouble> {
     let trouble = |(rank, medium): &(Rank, Medium)| {
         let seat = record.topology.seats.get(rank)?;
         let nic = seat.accelerator()?.nic.as_ref().filter(|nic| nic.is_up)?;
-        let settings = ["NCCL_IB_DISABLE", "NCCL_NET"]
-            .map(|name| record.hosts[seat.host.0].usable()?.setting(name));
+        let settings = RDMA_OFF.map(|(name, _)| record.hosts[seat.host.0].usable()?.setting(name));
         let settings = settings
             .into_iter()
             .flatten()

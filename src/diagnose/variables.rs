@@ -20,6 +20,8 @@ const ON_ONE_GPU: [(&str, &str); 6] = [
     ("NCCL_NVLS_ENABLE", "0"),
     ("NCCL_RAS_ENABLE", "0"),
 ];
+/// The settings that turn NCCL's RDMA off, each with the value that does it.
+pub const RDMA_OFF: [(&str, &str); 2] = [("NCCL_IB_DISABLE", "1"), ("NCCL_NET", "socket")];
 /// Stands for the value of a variable that commdiag removed.
 const UNSET: &str = "";
 
@@ -65,7 +67,7 @@ pub fn settle(record: &mut Record, request: &Request, measures_links: bool) {
 
 /// Whether this very run turned RDMA off. A value that a shell or a host holds may be a leftover.
 pub fn asks_for_sockets(facts: &Facts) -> bool {
-    [("NCCL_IB_DISABLE", "1"), ("NCCL_NET", "socket")].iter().any(|(name, off)| {
+    RDMA_OFF.iter().any(|(name, off)| {
         facts.setting(name).is_some_and(|Setting { value: Value { value, source }, .. }| {
             matches!(source, Source::Flag | Source::Config | Source::Commdiag)
                 && value.as_ref().is_some_and(|value| value.eq_ignore_ascii_case(off))

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use clap::ValueEnum;
 use itertools::Itertools;
 
 use super::Session;
@@ -12,7 +11,7 @@ use crate::cluster::{HandshakeOptions, Rendezvous};
 use crate::diagnose::bench::Plan;
 use crate::diagnose::{Breakdown, Record, groups};
 use crate::launch::Halt;
-use crate::protocol::{Answer, BackendKind, Membership, Phase, Step, ToAgent};
+use crate::protocol::{Answer, BackendKind, Membership, Phase, Step, ToAgent, name_of};
 use crate::report::CommunicatorReport;
 use crate::units::Rank;
 
@@ -254,11 +253,7 @@ impl Session<'_> {
             self.record.peerless.extend(ranks.iter().exactly_one());
         }
         for layer in &layers {
-            let rendezvous = layer
-                .method
-                .to_possible_value()
-                .map(|it| it.get_name().to_owned())
-                .unwrap_or_default();
+            let rendezvous = name_of(&layer.method);
             self.record.communicators.extend(attempt.living(layer).into_iter().map(
                 |(_, Group { members, root })| CommunicatorReport {
                     name: layer.name.clone(),

@@ -147,7 +147,9 @@ impl<'a> Session<'a> {
         match event {
             HostEvent::Up(arrival) => {
                 (host.launcher, host.connected_in) = (Some(arrival.transport), Some(arrival.took));
-                self.unlogged.iter().for_each(|_| self.fleet.send(id, &ToAgent::KeepLogs));
+                if self.unlogged.is_some() {
+                    self.fleet.send(id, &ToAgent::KeepLogs);
+                }
                 return Ok(Some(News::Connected(id)));
             }
             HostEvent::Down(failure) => drop(host.failure.get_or_insert(failure)),

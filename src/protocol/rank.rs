@@ -167,8 +167,12 @@ impl BackendKind {
     }
 
     /// The variable that lists the devices which a process may see.
-    pub fn visible_devices(self) -> &'static str {
-        if self == Self::Hccl { "ASCEND_RT_VISIBLE_DEVICES" } else { "CUDA_VISIBLE_DEVICES" }
+    pub const fn visible_devices(self) -> &'static str {
+        if matches!(self, Self::Hccl) {
+            "ASCEND_RT_VISIBLE_DEVICES"
+        } else {
+            "CUDA_VISIBLE_DEVICES"
+        }
     }
 
     /// The start of its variables' names.

@@ -9,10 +9,10 @@ use super::hccn;
 use super::smi::{self, Mapping, Overview, Slot};
 use crate::backend::host::tool;
 use crate::files::folders_in;
-use crate::protocol::Nic;
 use crate::protocol::npus::Seat;
+use crate::protocol::{BackendKind, Nic};
 
-pub const VISIBLE: &str = "ASCEND_RT_VISIBLE_DEVICES";
+pub const VISIBLE: &str = BackendKind::Hccl.visible_devices();
 /// `npu-smi info` takes a few seconds for 16 chips.
 const LIMIT: Duration = Duration::from_secs(10);
 /// What hccn_tool prints in place of an answer while another process, such as an exporter, asks.

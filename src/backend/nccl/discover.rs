@@ -11,9 +11,9 @@ use crate::backend::host::pci::{self, Function};
 use crate::backend::host::users::{self, OpenDevices};
 use crate::backend::host::{self, rdma};
 use crate::files;
-use crate::protocol::{Accelerator, Fault, FaultKind, Inventory, PathKind, Vendor};
+use crate::protocol::{Accelerator, BackendKind, Fault, FaultKind, Inventory, PathKind, Vendor};
 
-const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
+const VISIBLE: &str = BackendKind::Nccl.visible_devices();
 
 struct Found {
     accelerator: Accelerator,

@@ -150,10 +150,10 @@ impl Choice<'_> {
     }
 
     pub fn address_of(&self, version: IpVersion) -> Option<IpAddr> {
-        let is_link_local =
-            |address: &&IpAddr| matches!(address, IpAddr::V6(v6) if v6.is_unicast_link_local());
         let all = self.hint.iter().chain(&self.interface.addresses);
-        all.filter(|address| version_of(address) == version).min_by_key(is_link_local).copied()
+        all.filter(|address| version_of(address) == version)
+            .min_by_key(|it| is_link_local(it))
+            .copied()
     }
 
     pub fn address(&self, version: IpVersion) -> Result<IpAddr, Refusal> {
@@ -167,6 +167,10 @@ impl Choice<'_> {
             (Trouble::new(Code::IfnameNotFound, Action::Configure, what, fix), Vec::new())
         })
     }
+}
+
+pub fn is_link_local(address: &IpAddr) -> bool {
+    matches!(address, IpAddr::V6(v6) if v6.is_unicast_link_local())
 }
 
 #[cfg(test)]

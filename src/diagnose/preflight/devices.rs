@@ -131,7 +131,7 @@ pub fn count(cluster: &Cluster, sheet: &mut Sheet) {
 
 fn visibility(cluster: &Cluster, host: &Host, sheet: &mut Sheet) {
     let is_nccl = cluster.backend == BackendKind::Nccl;
-    let name = if is_nccl { "CUDA_VISIBLE_DEVICES" } else { "ASCEND_RT_VISIBLE_DEVICES" };
+    let name = cluster.backend.visible_devices();
     let Some(list) = host.variable(name) else { return };
     let entries = list.split(',').filter(|entry| !entry.is_empty());
     let numbers: Option<Vec<usize>> = entries.clone().map(|it| it.parse().ok()).collect();

@@ -10,6 +10,7 @@ use super::choices::{self, Choice};
 use super::{Audit, Cluster, Host};
 use crate::cluster::Request;
 use crate::diagnose::Record;
+use crate::diagnose::interfaces::is_link_local;
 use crate::protocol::audit::{Call, Dialled, Reading};
 use crate::protocol::{BackendKind, Interface};
 use crate::report::SocketChoice;
@@ -128,10 +129,6 @@ impl Audit {
         let attempts = own.flat_map(|network| network.attempts(self));
         attempts.filter(|it| !it.passed()).map(|it| [it.from, it.to])
     }
-}
-
-fn is_link_local(address: &IpAddr) -> bool {
-    matches!(address, IpAddr::V6(v6) if v6.is_unicast_link_local())
 }
 
 /// How many hosts have each address.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::sheet::usual;
 use super::{Cluster, Host, Sheet, error, warning};
-use crate::diagnose::variables::asks_for_sockets;
+use crate::diagnose::variables::{RDMA_OFF, asks_for_sockets};
 use crate::protocol::audit::{RdmaPort, Unknown};
 use crate::report::{Action, Code, Part};
 use crate::text::count;
@@ -126,8 +126,7 @@ pub fn ports(cluster: &Cluster, sheet: &mut Sheet) {
 
 pub fn access(cluster: &Cluster, sheet: &mut Sheet) {
     for (host, ports) in with_ports(cluster, sheet) {
-        let switches = [("NCCL_IB_DISABLE", "1"), ("NCCL_NET", "socket")];
-        let off = switches.iter().find(|(name, off)| {
+        let off = RDMA_OFF.iter().find(|(name, off)| {
             host.variable(name).is_some_and(|it| it.trim().eq_ignore_ascii_case(off))
         });
         let denied = ports

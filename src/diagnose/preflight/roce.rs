@@ -1,12 +1,11 @@
 //! RoCE's addresses, and whether its rails reach each other.
 
-use std::net::IpAddr;
-
 use itertools::Itertools;
 
 use super::rdma::with_ports;
 use super::subnets::subnets;
 use super::{Cluster, Sheet, error, note, warning};
+use crate::diagnose::interfaces::is_link_local;
 use crate::protocol::BackendKind;
 use crate::protocol::audit::{Gid, RdmaPort};
 use crate::report::Code;
@@ -14,7 +13,7 @@ use crate::report::Code;
 const INDEX: &str = "NCCL_IB_GID_INDEX";
 
 fn is_routable(gid: &Gid) -> bool {
-    gid.is_v2 && !matches!(gid.address, IpAddr::V6(v6) if v6.is_unicast_link_local())
+    gid.is_v2 && !is_link_local(&gid.address)
 }
 
 fn quote(port: &RdmaPort, gid: &Gid) -> String {
